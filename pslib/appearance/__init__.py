@@ -1,0 +1,1 @@
+"""Sources of evidence: each scores every part at every state of the grid."""

@@ -1,0 +1,1 @@
+"""The skeleton, its trapezoids, the state grid, and poses."""

@@ -1,0 +1,32 @@
+"""Boxes: `x, y, width, height` round all of a person's joints."""
+
+import numpy as np
+
+Box = tuple[float, float, float, float]
+
+
+def joint_box(keypoints: np.ndarray) -> Box:
+    """The tight box round (K, 2) keypoints. Unlabelled ones (NaN) are left out."""
+    (left, top), (right, bottom) = np.nanmin(keypoints, axis=0), np.nanmax(keypoints, axis=0)
+    return float(left), float(top), float(right - left), float(bottom - top)
+
+
+def box_size(box: Box) -> float:
+    """A person's size: the longer side, which is the height of someone who stands."""
+    return max(box[2], box[3])
+
+
+def grow(box: Box, margin: float) -> Box:
+    return box[0] - margin, box[1] - margin, box[2] + 2 * margin, box[3] + 2 * margin
+
+
+def intersection(first: Box, second: Box) -> float:
+    """The area that two boxes share."""
+    width = min(first[0] + first[2], second[0] + second[2]) - max(first[0], second[0])
+    height = min(first[1] + first[3], second[1] + second[3]) - max(first[1], second[1])
+    return max(width, 0.0) * max(height, 0.0)
+
+
+def iou(first: Box, second: Box) -> float:
+    shared = intersection(first, second)
+    return shared / max(first[2] * first[3] + second[2] * second[3] - shared, 1e-12)

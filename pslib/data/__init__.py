@@ -1,0 +1,1 @@
+"""Pictures, video, label formats, named data sets and generated scenes."""

@@ -1,0 +1,1 @@
+"""Measures, folds and timing."""

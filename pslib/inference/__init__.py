@@ -1,0 +1,1 @@
+"""Exact inference on a tree of parts. Nothing here knows of images."""

@@ -1,0 +1,1 @@
+"""Whole frames: backgrounds, person boxes, search and tracks."""

@@ -1,0 +1,1 @@
+"""Choosing one pose from the samples, and saying how sure it is."""

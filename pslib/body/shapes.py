@@ -1,0 +1,66 @@
+"""A skeleton's trapezoids, and the way between keypoints and states."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pslib.body.grid import Grid
+from pslib.body.skeleton import Skeleton
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """T trapezoids ("templates"), shared among the P parts of V views (thesis §4.2.1 and §4.3.2).
+
+    Lengths are in the grid's pixels. Keypoints here are in those too, from the grid's first cell.
+    """
+
+    skeleton: Skeleton
+    grid: Grid
+    views: tuple[str, ...]
+    templates: tuple[str, ...]
+    template_of: np.ndarray  # (V, P)
+    lengths: np.ndarray  # (T,)
+    widths: np.ndarray  # (T,) at the anchor
+    joints: np.ndarray  # (V, P, 2): each part's anchor in its parent's own frame
+
+    @cached_property
+    def part_of(self) -> list[int]:
+        """For each template, the first part that uses it."""
+        return [int(np.argwhere(self.template_of == t)[0, 1]) for t in range(len(self.templates))]
+
+    @cached_property
+    def corners(self) -> np.ndarray:
+        """(T, 4, 2) in each template's own frame, in order round it. Sides 0-1 and 2-3 are the long ones."""
+        near = self.widths / 2
+        far = near * [self.skeleton.parts[part].taper for part in self.part_of]
+        zero = np.zeros_like(near)
+        corners = [(zero, -near), (self.lengths, -far), (self.lengths, far), (zero, near)]
+        return np.array(corners).transpose(2, 0, 1)
+
+    def states(self, keypoints: np.ndarray, views: np.ndarray | int) -> np.ndarray:
+        """(..., K, 2) keypoints -> (..., P, 4) nearest states. Unlabelled joints give meaningless states."""
+        starts, ends = self.skeleton.segments(np.nan_to_num(keypoints))
+        return self.grid.snap(starts, ends, self.lengths[self.template_of[views]])
+
+    def keypoints(self, states: np.ndarray, views: np.ndarray | int) -> np.ndarray:
+        """(..., P, 4) states -> (..., K, 2). A joint is the anchor of the parts that start there, or a tip."""
+        starts, ends = self.grid.segments(states, self.lengths[self.template_of[views]])
+        return self._keypoint_weights @ np.concatenate([starts, ends], axis=-2)
+
+    def outlines(self, starts: np.ndarray, ends: np.ndarray, templates: np.ndarray) -> np.ndarray:
+        """(..., 2) segments -> (..., 4, 2) corners of these templates' trapezoids, laid along them."""
+        along = ends - starts
+        across = along[..., ::-1] * [-1, 1] / np.maximum(np.linalg.norm(along, axis=-1, keepdims=True), 1e-9)
+        local = self.corners[templates]
+        share = local[..., :1] / self.lengths[templates][..., None, None]
+        return starts[..., None, :] + share * along[..., None, :] + local[..., 1:] * across[..., None, :]
+
+    @cached_property
+    def _keypoint_weights(self) -> np.ndarray:
+        parts = self.skeleton.parts
+        starts = np.array([[part.start == (name,) for part in parts] for name in self.skeleton.keypoints])
+        ends = np.array([[part.end == (name,) for part in parts] for name in self.skeleton.keypoints])
+        weights = np.hstack([starts, ends & ~starts.any(axis=1, keepdims=True)])
+        return weights / weights.sum(axis=1, keepdims=True)

@@ -1,0 +1,88 @@
+"""Every parameter of a model. The defaults are the thesis's; docs/parameters.md explains each."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from pslib.body.grid import Grid
+from pslib.errors import InputError, first_problem
+from pslib.settings_loops import LoopsSettings
+from pslib.settings_network import NetworkSettings
+
+MOST_SAMPLES = 100_000
+Share = Annotated[float, Field(ge=0, le=1)]
+
+# The thesis's names for its appearance models (§5.1.2).
+LETTERS = {
+    "a": ("chamfer",),
+    "b": ("colour",),
+    "c": ("bernoulli",),
+    "c'": ("foreground",),
+    "d": ("chamfer", "foreground"),
+    "e": ("colour", "foreground"),
+}
+
+
+class Settings(BaseModel):
+    """Lengths are in the grid's pixels."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    grid: Grid = Grid()
+    box_margin: float = Field(6.0, ge=0, le=200)
+
+    views: Literal[1, 3] = 3
+    share_templates: bool = True
+    lambda_length: float = Field(0.9, ge=0, le=1.5)
+
+    prior: Literal["histogram", "parametric"] = "histogram"
+    lambda_mixing: Share | Literal["chi_square"] = 0.25
+    pyramid_levels: int = Field(0, ge=0, le=16)
+
+    appearance: tuple[str, ...] = LETTERS["d"]
+    density: Literal["thesis", "ratio"] = "thesis"
+    lambda_correction: float = Field(0.5, gt=0, le=1)
+    edge_threshold: float = Field(60.0, gt=0, le=1000)
+    edge_tolerance: float = Field(20.0, gt=0, le=90)
+    foreground_threshold: int = Field(25, ge=1, le=254)
+    colour_bins: int = Field(4, ge=2, le=6)
+    occlusion: float = Field(0.0, ge=0, lt=1)
+    coarse_to_fine: bool = False
+
+    samples: int = Field(300, ge=1, le=MOST_SAMPLES)
+    view_choice: Literal["prior", "posterior"] = "prior"
+    selection: Literal["posterior", "rescored"] = "posterior"
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    network: NetworkSettings = NetworkSettings()
+    loops: LoopsSettings = LoopsSettings()
+
+    @field_validator("appearance", mode="before")
+    @classmethod
+    def _spell_out(cls, value: Any) -> Any:
+        """`d`, `a+b` and `[chamfer, colour]` all name sources whose evidence is added."""
+        names = value.split("+") if isinstance(value, str) else value
+        if not isinstance(names, list | tuple):
+            return value
+        names = [str(name).strip().replace("′", "'") for name in names]
+        return tuple(dict.fromkeys(source for name in names for source in LETTERS.get(name, (name,))))
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """A checked copy. Keys may be dotted (`grid.step`) or nested."""
+        values = self.model_dump()
+        _merge(values, changes)
+        try:
+            return self.model_validate(values)
+        except ValidationError as error:
+            raise InputError(first_problem(error)) from None
+
+
+def _merge(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    for key, value in changes.items():
+        name, _, rest = key.partition(".")
+        value = {rest: value} if rest else value
+        if isinstance(value, Mapping) and isinstance(values.get(name), dict):
+            _merge(values[name], value)
+        else:
+            values[name] = value

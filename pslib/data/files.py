@@ -51,9 +51,22 @@ def _identity(path: Path) -> object:
     return os.path.realpath(path)
 
 
+def canonical(path: Path) -> Path:
+    """One spelling for a file, whichever folder names it. A link to the file itself keeps its own name."""
+    return path.parent.resolve() / path.name
+
+
 def relative_name(path: Path, folder: Path) -> str:
     """How a file in `folder` names `path`. Links are resolved first, since `..` follows them."""
-    return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix()
+    return Path(os.path.relpath(canonical(path), folder.resolve())).as_posix()
+
+
+def named_file(name: str, *folders: Path) -> Path:
+    """The file that a label file names, in the first folder that holds it, or else in the first folder."""
+    if "\0" in name:
+        raise InputError(f"{name!r} is no file name")
+    places = [folder / name.strip().replace("\\", "/") for folder in folders]  # as written on Windows
+    return canonical(next(filter(os.path.isfile, places), places[0]))
 
 
 def require_file(path: Path) -> None:
@@ -75,3 +88,18 @@ def read_json(path: Path) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid JSON: {error}") from None
+
+
+def read_yaml(path: Path) -> Any:
+    """JSON is YAML too."""
+    from ruamel.yaml import YAML, YAMLError
+
+    text = read_text(path)
+    try:
+        return YAML(typ="safe").load(text)
+    except (YAMLError, ValueError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise InputError(
+            f"{path}: not valid YAML{where}: {getattr(error, 'problem', None) or error}"
+        ) from None

@@ -63,6 +63,7 @@ def person_free(split: str = "all", root: str | Path | None = None) -> list[Path
 
 
 def _read(name: str, folder: Path) -> Dataset:
+    folder = folder.resolve()
     if name == "campus":
         return campus.read_campus(folder)
     if name == "parse":

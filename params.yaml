@@ -1,0 +1,37 @@
+# Change a value and run `dvc repro`: only the stages that use it run again.
+# docs/pipeline.md explains the stages' sections, and docs/parameters.md explains `model`.
+
+data:
+  name: generated  # generated, campus, parse, lsp, or the path of your own labels
+  folder: null  # where the real sets lie; null means PSLIB_DATA, or else your cache folder
+  background: null  # a picture or video of the empty scene, if the labels name none
+  skeleton: null  # for your own labels: human, labels (their own skeleton) or a skeleton file
+  most_people: 400  # a larger sample is thinned evenly
+  frames: 50  # generated pictures, with two people each
+  seed: 0  # of the generated scene
+
+model:
+  grid:
+    person_height: 130
+    step: 4
+    orientations: 32
+    scales:
+      - 1.0
+      - 0.8
+      - 0.6
+  box_margin: 6.0
+  views: 3
+  share_templates: true
+  lambda_length: 0.9
+  prior: histogram  # or parametric
+  lambda_mixing: 0.25  # or chi_square
+  pyramid_levels: 0
+  appearance: d  # a, b, c, d, e, or sources joined by +
+  density: thesis  # or ratio
+  lambda_correction: 0.5
+  occlusion: 0.0
+  coarse_to_fine: false
+  samples: 300
+  view_choice: prior  # or posterior
+  selection: posterior  # or rescored
+  seed: 0

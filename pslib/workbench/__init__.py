@@ -1,0 +1,1 @@
+"""What the notebooks share: parameters, the stage runner, reports and figures."""

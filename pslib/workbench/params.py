@@ -1,0 +1,72 @@
+"""Read and check params.yaml.
+
+The section `model` changes the thesis's settings. Any other section NAME is checked by the class
+`Params` in `pslib.stages.NAME`.
+"""
+
+import pkgutil
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from pslib import stages
+from pslib.data.files import read_yaml
+from pslib.errors import InputError, first_problem
+from pslib.settings import Settings
+
+FILE = "params.yaml"
+Checked = TypeVar("Checked", bound=BaseModel)
+
+
+class Section(BaseModel):
+    """The base of every stage's `Params`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def project_root() -> Path:
+    """The nearest folder with a params.yaml, from the working directory upward."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / FILE).is_file():
+            return folder
+    raise InputError(f"there is no {FILE} in {Path.cwd()} or above it")
+
+
+def read_params() -> dict[str, Any]:
+    params = read_yaml(project_root() / FILE)
+    if not isinstance(params, dict):
+        raise InputError(f"{FILE}: expected sections such as `data:` and `model:`")
+    return params
+
+
+def section(params: Mapping[str, Any], name: str, kind: type[Checked]) -> Checked:
+    if name not in params:
+        raise InputError(f"{FILE} needs the section `{name}`, and dvc.yaml must list it for this stage")
+    if not isinstance(params[name], Mapping):
+        raise InputError(f"{FILE}: {name}: expected indented lines of `name: value` below it")
+    try:
+        return kind.model_validate(params[name])
+    except ValidationError as error:
+        separator = "." if error.errors()[0]["loc"] else ": "
+        raise InputError(f"{FILE}: {name}{separator}{first_problem(error)}") from None
+
+
+def check(params: Mapping[str, Any]) -> None:
+    """Refuse an unknown section or parameter, or a value out of range."""
+    known = ["model", *(module.name for module in pkgutil.iter_modules(stages.__path__))]
+    for name in params:
+        if name not in known:
+            raise InputError(f"{FILE}: there is no section `{name}`; choose from {', '.join(known)}")
+        kind = Settings if name == "model" else import_module(f"{stages.__name__}.{name}").Params
+        section(params, name, kind)
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested keys -> dotted ones."""
+    flat = {}
+    for key, value in values.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat

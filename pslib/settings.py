@@ -23,6 +23,26 @@ LETTERS = {
     "e": ("colour", "foreground"),
 }
 
+# What a trained model can change without its labels. `appearance` can only drop a source.
+AFTER_TRAINING = {
+    *("box_margin", "appearance", "density", "lambda_correction", "sharpness", "bernoulli_patch"),
+    *("occlusion", "coarse_to_fine", "samples", "view_choice", "selection", "rescoring", "seed", "network"),
+}
+
+
+class Rescoring(BaseModel):
+    """The weight of each thing that a tree cannot see. A term with weight 0 is not computed."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    tree: float = Field(0.0, ge=-1, le=10)
+    overlap: float = Field(0.0, ge=0, le=1000)
+    unexplained: float = Field(20.0, ge=0, le=1000)
+    clothing: float = Field(0.0, ge=0, le=1000)
+    whole_body: float = Field(0.2, ge=0, le=10)
+    recombine: bool = True
+    refine: bool = True
+
 
 class Settings(BaseModel):
     """Lengths are in the grid's pixels."""
@@ -40,12 +60,15 @@ class Settings(BaseModel):
     lambda_mixing: Share | Literal["chi_square"] = 0.25
     pyramid_levels: int = Field(0, ge=0, le=16)
 
-    appearance: tuple[str, ...] = LETTERS["d"]
+    appearance: tuple[str, ...] = Field(LETTERS["d"], min_length=1)
     density: Literal["thesis", "ratio"] = "thesis"
     lambda_correction: float = Field(0.5, gt=0, le=1)
+    sharpness: float = Field(1.0, gt=0, le=20)
+    chamfer_cap: int = Field(12, ge=1, le=30)
     edge_threshold: float = Field(60.0, gt=0, le=1000)
     edge_tolerance: float = Field(20.0, gt=0, le=90)
     foreground_threshold: int = Field(25, ge=1, le=254)
+    bernoulli_patch: float = Field(30.0, ge=1, le=10_000)
     colour_bins: int = Field(4, ge=2, le=6)
     occlusion: float = Field(0.0, ge=0, lt=1)
     coarse_to_fine: bool = False
@@ -53,6 +76,7 @@ class Settings(BaseModel):
     samples: int = Field(300, ge=1, le=MOST_SAMPLES)
     view_choice: Literal["prior", "posterior"] = "prior"
     selection: Literal["posterior", "rescored"] = "posterior"
+    rescoring: Rescoring = Rescoring()
     seed: int = Field(0, ge=0, lt=2**32)
 
     network: NetworkSettings = NetworkSettings()
@@ -67,6 +91,10 @@ class Settings(BaseModel):
             return value
         names = [str(name).strip().replace("′", "'") for name in names]
         return tuple(dict.fromkeys(source for name in names for source in LETTERS.get(name, (name,))))
+
+    def for_training(self) -> str:
+        """Equal for two settings that would learn the same."""
+        return self.model_dump_json(exclude=AFTER_TRAINING - {"appearance", "network", "seed"})
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A checked copy. Keys may be dotted (`grid.step`) or nested."""

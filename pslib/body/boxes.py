@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from pslib.errors import InputError
+
 Box = tuple[float, float, float, float]
 
 
@@ -30,3 +32,21 @@ def intersection(first: Box, second: Box) -> float:
 def iou(first: Box, second: Box) -> float:
     shared = intersection(first, second)
     return shared / max(first[2] * first[3] + second[2] * second[3] - shared, 1e-12)
+
+
+def checked_box(box: object, shape: tuple[int, ...]) -> Box:
+    """A user's box, once it is known to have an area and to meet a picture of this shape."""
+    try:
+        left, top, width, height = (float(value) for value in np.ravel(np.asarray(box)))
+    except (TypeError, ValueError):
+        raise InputError(f"a box is four numbers, x, y, width and height, and not {box!r}") from None
+    found, name = (left, top, width, height), f"the box ({left:g}, {top:g}, {width:g}, {height:g})"
+    if not np.isfinite(found).all() or min(width, height) <= 0:
+        raise InputError(f"{name} is empty: its width and height must be positive numbers")
+    if not intersection(found, (-0.5, -0.5, shape[1], shape[0])):
+        raise InputError(f"{name} lies outside the {shape[1]}×{shape[0]} picture")
+    if not 2 <= box_size(found) <= 20 * max(shape[:2]):
+        raise InputError(
+            f"{name} cannot hold a person in a {shape[1]}×{shape[0]} picture; boxes are in pixels"
+        )
+    return found

@@ -23,7 +23,9 @@ def view_of(skeleton: Skeleton, keypoints: np.ndarray, facing: str | None) -> in
     if not np.nanmax([0, *breadths]) < _FRONTAL_BREADTH or len(skeleton.limbs[0]) < 3:
         return 0
     # Knees bend the way that a person faces.
-    forward = np.nansum([2 * sideways[b] - sideways[a] - sideways[c] for a, b, c in zip(*skeleton.limbs[0][:3])])
+    forward = np.nansum(
+        [2 * sideways[b] - sideways[a] - sideways[c] for a, b, c in zip(*skeleton.limbs[0][:3])]
+    )
     return 2 if forward > 0 else 1
 
 
@@ -62,7 +64,9 @@ def fit_body(
     lengths = np.empty(len(templates))
     for template, name in enumerate(templates):
         uses = template_of == template
-        lengths[template] = _full_length(_own_or_pooled(seen, uses[views], uses.any(axis=0)), lambda_length, name)
+        lengths[template] = _full_length(
+            _own_or_pooled(seen, uses[views], uses.any(axis=0)), lambda_length, name
+        )
 
     # Each anchor in its parent's frame: the inverse of eq. 2.7, at the parent's state.
     parents = np.maximum(skeleton.parents, 0)

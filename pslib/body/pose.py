@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from html import escape
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,15 @@ def part_colours(skeleton: Skeleton) -> list[str]:
     pairs = [pair for limb in skeleton.limbs for pair in limb]
     side = {(name,): which for pair in pairs for name, which in zip(pair, ("right", "left"))}
     return [SIDE_COLOURS[side.get(part.end, "middle")] for part in skeleton.parts]
+
+
+class Proposal(NamedTuple):
+    """An estimator's answer in the picture's pixels, before its uncertainty is calibrated."""
+
+    keypoints: np.ndarray  # (K, 2)
+    samples: np.ndarray  # (N, K, 2), best first
+    spread: np.ndarray  # (K,): each joint's rough error
+    fit: float  # higher is better
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,6 +39,15 @@ class Body:
         corners = [(zero, -near), (self.lengths, -far), (self.lengths, far), (zero, near)]
         return np.array(corners).transpose(2, 0, 1)
 
+    @property
+    def planes(self) -> tuple[int, int, int]:
+        """How many templates, foreshortenings and orientations there are."""
+        return len(self.templates), len(self.grid.scales), self.grid.orientations
+
+    def placed(self, points: np.ndarray) -> np.ndarray:
+        """(T, n, 2) in each template's own frame -> (T × S × O, n, 2) x, y from its anchor."""
+        return self.grid.place(points).transpose(2, 0, 1, 3, 4).reshape(-1, *points.shape[1:])
+
     def states(self, keypoints: np.ndarray, views: np.ndarray | int) -> np.ndarray:
         """(..., K, 2) keypoints -> (..., P, 4) nearest states. Unlabelled joints give meaningless states."""
         starts, ends = self.skeleton.segments(np.nan_to_num(keypoints))

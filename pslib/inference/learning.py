@@ -29,7 +29,9 @@ def fit_prior(
 ) -> Prior:
     """The prior for (N, K, 2) keypoints in the grid's pixels, NaN where hidden, and their (N,) views."""
     grid, parents = body.grid, np.array(body.skeleton.parents)
-    joints = np.rint(grid.place(body.joints)[..., ::-1] / grid.step).astype(int).transpose(2, 3, 0, 1, 4).copy()
+    joints = (
+        np.rint(grid.place(body.joints)[..., ::-1] / grid.step).astype(int).transpose(2, 3, 0, 1, 4).copy()
+    )
     states = body.states(keypoints, views)
     steps = differences(parents, joints, states, views)
     seen = ~body.skeleton.hidden_parts(np.isnan(keypoints[..., 0]))
@@ -67,7 +69,9 @@ def fit_prior(
         turn, boxes = box_pyramids(turn, pyramid_levels)
     shares = np.bincount(views, minlength=len(body.views)) + 1.0
     down, across = down[..., used].copy(), across[..., used].copy()
-    return Prior(parents, body.template_of, shares / shares.sum(), root, joints, stretch, turn, down, across, boxes)
+    return Prior(
+        parents, body.template_of, shares / shares.sum(), root, joints, stretch, turn, down, across, boxes
+    )
 
 
 def _apart(first: np.ndarray, second: np.ndarray | float) -> np.ndarray:
@@ -75,7 +79,12 @@ def _apart(first: np.ndarray, second: np.ndarray | float) -> np.ndarray:
 
 
 def _distribution(
-    observed: np.ndarray, values: np.ndarray, allowed: np.ndarray, circular: bool, mixing: Mixing, family: Family
+    observed: np.ndarray,
+    values: np.ndarray,
+    allowed: np.ndarray,
+    circular: bool,
+    mixing: Mixing,
+    family: Family,
 ) -> np.ndarray:
     """Probabilities of `values`: what was observed, mixed with uniform over what is allowed (eq. 4.13)."""
     uniform = allowed / allowed.sum()

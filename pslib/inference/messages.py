@@ -14,7 +14,9 @@ _CHUNK = 512  # cells mixed at a time, so that all their orientations stay in th
 
 
 @njit(inline="always")
-def _add(out: np.ndarray, at: int, source: np.ndarray, start: int, count: int, weight: float, maximum: bool) -> None:
+def _add(
+    out: np.ndarray, at: int, source: np.ndarray, start: int, count: int, weight: float, maximum: bool
+) -> None:
     to, of = uint64(at), uint64(start)
     if maximum:
         for i in range(uint64(count)):
@@ -32,7 +34,12 @@ def _clear(out: np.ndarray, at: int, count: int) -> None:
 
 @_kernel
 def blur(
-    source: np.ndarray, down: np.ndarray, across: np.ndarray, columns: np.ndarray, maximum: bool, out: np.ndarray
+    source: np.ndarray,
+    down: np.ndarray,
+    across: np.ndarray,
+    columns: np.ndarray,
+    maximum: bool,
+    out: np.ndarray,
 ) -> None:
     """out[y, x] = sum of down[dy] across[dx] source[y + dy, x + dx], in each plane.
 
@@ -61,7 +68,12 @@ def blur(
 
 @_kernel
 def mix(
-    source: np.ndarray, stretch: np.ndarray, turn: np.ndarray, boxes: np.ndarray, maximum: bool, out: np.ndarray
+    source: np.ndarray,
+    stretch: np.ndarray,
+    turn: np.ndarray,
+    boxes: np.ndarray,
+    maximum: bool,
+    out: np.ndarray,
 ) -> float:
     """out[s, o] = sum of stretch[ds] turn[do] source[s + ds, o + do], in each cell. Returns its largest value."""
     scales, turns = (len(stretch) + 1) // 2, len(turn)
@@ -76,7 +88,15 @@ def mix(
                 _clear(out, (scale * turns + o) * cells + first, count)
                 for other in range(scales):
                     weight = stretch[other - scale + scales - 1]
-                    _add(stretched, o * _CHUNK, source, (other * turns + o) * cells + first, count, weight, maximum)
+                    _add(
+                        stretched,
+                        o * _CHUNK,
+                        source,
+                        (other * turns + o) * cells + first,
+                        count,
+                        weight,
+                        maximum,
+                    )
             at = scale * turns * cells + first
             if len(boxes) and not maximum:
                 _add_boxes(stretched, boxes, count, running[0], running[1], out, at, cells)
@@ -114,7 +134,9 @@ def _add_boxes(
             ):
                 to, of = uint64(k * _CHUNK), uint64((start + k) % turns * _CHUNK)
                 for i in range(uint64(count)):
-                    sums[to + i] = source[of + i] + sums[uint64(last * _CHUNK) + i] if joined else source[of + i]
+                    sums[to + i] = (
+                        source[of + i] + sums[uint64(last * _CHUNK) + i] if joined else source[of + i]
+                    )
         for o in range(turns if length else 0):
             _add(out, at + o * stride, after, o * _CHUNK, count, height, False)
             if o % length:
@@ -123,7 +145,12 @@ def _add_boxes(
 
 @_kernel
 def multiply_shifted(
-    factor: np.ndarray, message: np.ndarray, shifts: np.ndarray, columns: np.ndarray, gain: float, out: np.ndarray
+    factor: np.ndarray,
+    message: np.ndarray,
+    shifts: np.ndarray,
+    columns: np.ndarray,
+    gain: float,
+    out: np.ndarray,
 ) -> None:
     """out[y, x] = gain factor[y, x] message[y + dy, x + dx], with one shift for each plane; 0 off the grid."""
     cells, width = len(columns), columns[-1] + 1

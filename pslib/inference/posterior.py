@@ -27,7 +27,9 @@ class Samples(NamedTuple):
 class _Pass:
     """Messages gathered toward the root. Each volume is known up to a factor."""
 
-    alpha: np.ndarray  # (V, P, S, O, rows, columns): a part's evidence times its children's messages (eq. 2.18)
+    alpha: (
+        np.ndarray
+    )  # (V, P, S, O, rows, columns): a part's evidence times its children's messages (eq. 2.18)
     blurred: np.ndarray  # the same, convolved over x and y
     log_factors: np.ndarray  # (V,): what makes the root's alpha a joint probability
     maximum: bool
@@ -63,7 +65,9 @@ class Posterior:
     def view_probabilities(self) -> np.ndarray:
         return np.exp(self.view_log_evidence - self.log_evidence)
 
-    def sample(self, count: int, seed: int = 0, views: Literal["posterior", "prior"] = "posterior") -> Samples:
+    def sample(
+        self, count: int, seed: int = 0, views: Literal["posterior", "prior"] = "posterior"
+    ) -> Samples:
         """Independent samples, in the order drawn. The thesis picks each one's view by the prior alone."""
         generator = np.random.default_rng(seed)
         possible = np.isfinite(self.view_log_evidence)
@@ -126,7 +130,9 @@ class Posterior:
     def part_evidence(self, states: np.ndarray, views: np.ndarray) -> np.ndarray:
         """(N, P)"""
         templates = self.prior.template_of[views]
-        return np.maximum(self.evidence[templates, *np.moveaxis(states, -1, 0)], self._peaks[templates] - FLOOR)
+        return np.maximum(
+            self.evidence[templates, *np.moveaxis(states, -1, 0)], self._peaks[templates] - FLOOR
+        )
 
     @cached_property
     def _sums(self) -> _Pass:
@@ -154,7 +160,9 @@ class Posterior:
         volumes = np.empty((2 * views * parts + len(self.evidence) + 1, self.evidence[0].size), dtype)
         alpha, blurred = volumes[: 2 * views * parts].reshape(2, views, parts, -1)
         likelihood, message = volumes[2 * views * parts : -1], volumes[-1]
-        np.subtract(self.evidence.reshape(likelihood.shape), self._peaks[:, None].astype(dtype), out=likelihood)
+        np.subtract(
+            self.evidence.reshape(likelihood.shape), self._peaks[:, None].astype(dtype), out=likelihood
+        )
         np.exp(np.maximum(likelihood, -FLOOR, out=likelihood), out=likelihood)
 
         log_factors = np.log(prior.views) + self._peaks[prior.template_of].sum(axis=1)
@@ -172,7 +180,9 @@ class Posterior:
                 largest = max(largest, float(np.finfo(dtype).tiny))
                 shifts = prior.joints[view, part].reshape(-1, 2)
                 gain = dtype(1 / largest)
-                messages.multiply_shifted(current[parent], message, shifts, self._columns, gain, alpha[view, parent])
+                messages.multiply_shifted(
+                    current[parent], message, shifts, self._columns, gain, alpha[view, parent]
+                )
                 current[parent] = alpha[view, parent]
                 log_factors[view] += np.log(largest)
                 kept[view, parent] = min(kept[view, parent], kept[view, part] + np.log(largest))

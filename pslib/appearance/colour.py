@@ -1,0 +1,57 @@
+"""Model (b): how unlike a part's colours are to those of its border (thesis §3.2)."""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numba import njit, uint64
+
+from pslib.appearance.borders import Borders
+from pslib.appearance.scored import LEVELS, ScoredSource, log_normal_density
+from pslib.appearance.window import Window
+
+
+class Colour(ScoredSource):
+    """One minus the Bhattacharyya coefficient of the two histograms (eq. 3.2 and 3.3). Larger is better."""
+
+    name = "colour"
+
+    @cached_property
+    def _borders(self) -> Borders:
+        return Borders(self.body)
+
+    def bins(self, window: Window) -> np.ndarray:
+        """Each pixel's bin among k × k × k."""
+        count = self.settings.colour_bins
+        levels = cv2.GaussianBlur(window.rgb, (0, 0), 1.0).astype(np.uint16) * count >> 8
+        return (levels[..., 0] * count + levels[..., 1]) * count + levels[..., 2]
+
+    def scores(self, window: Window, planes: np.ndarray) -> np.ndarray:
+        bins, borders = self.bins(window), self._borders
+        shared = np.zeros((len(planes), *window.shape[::-1]), np.float32)
+        for colour in np.flatnonzero(np.bincount(bins.ravel())):
+            _add_roots(*(one.base for one in borders.counts(bins == colour, window, planes)), shared)
+        # Pixels beyond the window count as alike in both, so that no part gains by leaving it.
+        inner, outer = (one.astype(np.float32) for one in borders.counts(bins >= 0, window, planes))
+        part, border = (
+            areas[planes, None, None].astype(np.float32)
+            for areas in (borders.part_areas, borders.border_areas)
+        )
+        unseen = np.maximum(1 - inner / part, 1 - (outer - inner) / border)
+        return np.maximum(1 - shared.transpose(0, 2, 1) / np.sqrt(part * border) - unseen, 0)
+
+    def log_density(self) -> np.ndarray:
+        """The correction runs toward 1 (§4.3.1), and the density is held level above its mode."""
+        centre, spread = self.log_normal(1 - self.settings.lambda_correction * (1 - LEVELS))
+        return log_normal_density(np.minimum(LEVELS, np.exp(centre - spread**2)), centre, spread)
+
+
+@njit(cache=True, nogil=True, fastmath={"nnan", "ninf", "nsz"})
+def _add_roots(inner: np.ndarray, outer: np.ndarray, out: np.ndarray) -> None:
+    """Add the root of (pixels in the part) × (pixels in the border). All are (planes, columns, rows or more)."""
+    for n in range(len(out)):
+        for column in range(out.shape[1]):
+            part, whole, total = inner[n, column], outer[n, column], out[n, column]
+            for row in range(uint64(len(total))):
+                count = np.float32(part[row])
+                total[row] += np.sqrt(count * max(np.float32(whole[row]) - count, np.float32(0)))

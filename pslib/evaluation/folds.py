@@ -1,0 +1,32 @@
+"""Folds in time order. Neighbouring frames are near copies, so random folds would leak."""
+
+import numpy as np
+
+from pslib.data.dataset import Dataset
+from pslib.errors import InputError
+
+GAP = 25  # frames on each side of a test block that training leaves out
+
+
+def blocks_of(dataset: Dataset, count: int = 10) -> np.ndarray:
+    """(N,): each person's block, with equal counts in each."""
+    return np.arange(len(dataset.people)) * min(count, len(dataset.people)) // max(len(dataset.people), 1)
+
+
+def blocked_folds(dataset: Dataset, count: int = 10) -> list[tuple[Dataset, Dataset]]:
+    """(training, test) for each block. Nobody trains from a test picture, or from a frame near one."""
+    if len(dataset.people) < count:
+        raise InputError(
+            f"{dataset.name}: {count} folds need that many people, and there are {len(dataset.people)}"
+        )
+    blocks, folds = blocks_of(dataset, count), []
+    for block in range(count):
+        test = dataset.with_people(one for one, own in zip(dataset.people, blocks) if own == block)
+        near = {
+            (picture.path, None if picture.frame is None else picture.frame + offset)
+            for picture in test.pictures
+            for offset in range(-GAP, GAP + 1)
+        }
+        others = (one for one in dataset.people if (one.picture.path, one.picture.frame) not in near)
+        folds.append((dataset.with_people(others), test))
+    return folds

@@ -16,7 +16,7 @@ from pslib.body.boxes import Box, box_size, checked_box
 from pslib.body.pose import Pose, Proposal
 from pslib.body.skeleton import Sides, Skeleton
 from pslib.body.truth import joint_errors, strict_pcp
-from pslib.data.archive import inside, read_archive, under, write_archive
+from pslib.data.archive import SHIPPED, inside, read_archive, under, write_archive
 from pslib.data.dataset import Dataset
 from pslib.data.images import as_image
 from pslib.errors import InputError, first_problem
@@ -27,7 +27,6 @@ from pslib.settings import AFTER_TRAINING, Settings
 from pslib.structure import Structure, no_background
 
 Image = np.ndarray | str | Path
-SHIPPED = Path(__file__).with_name("default.pslib")
 FEWEST_PEOPLE = 5
 _MOST_HELD_OUT = 150
 
@@ -67,7 +66,7 @@ class Model:
     ) -> Pose | None:
         """The person in `box`: x, y, width, height. With no box, the most prominent one, or else None."""
         image, background = self._pictures(image, background)
-        boxes = self._boxes(image, background) if box is None else [checked_box(box, image.shape)]
+        boxes = self._boxes(image, background, False) if box is None else [checked_box(box, image.shape)]
         return self._pose(image, boxes[0], background, samples, seed) if boxes else None
 
     def find_people(
@@ -107,7 +106,7 @@ class Model:
         return replace(self, settings=settings, learned=learned)
 
     def calibrated(self, labels: Dataset, background: Image | None = None) -> Self:
-        """A copy whose `radius90` and `score` are true of these people, whom it must not have learned from."""
+        """A copy whose `radius90` and `score` are true of these people. It must not have trained on them."""
         examples = Examples(labels, _background(background, labels), self.settings)
         random, proposals = np.random.default_rng(self.settings.seed), []
         for person, image in examples.pictures(labels):
@@ -139,9 +138,11 @@ class Model:
             raise InputError((f"{image}: " if isinstance(image, str | Path) else "") + mismatch(rgb, empty))
         return rgb, empty
 
-    def _boxes(self, image: np.ndarray, background: np.ndarray | None) -> list[Box | None]:
+    def _boxes(
+        self, image: np.ndarray, background: np.ndarray | None, everyone: bool = True
+    ) -> list[Box | None]:
         """None stands for the whole picture, which the estimator searches itself."""
-        if (boxes := self.estimator.locate(image, background)) is not None:
+        if (boxes := self.estimator.locate(image, background, everyone)) is not None:
             return boxes
         if background is None:
             return [None]

@@ -145,8 +145,8 @@ class Structure:
         ranked = window.to_picture(keypoints[np.argsort(-merit, kind="stable")])
         return Proposal(window.to_picture(chosen), ranked, spread, float(weights @ samples.scores))
 
-    def locate(self, image: np.ndarray, background: np.ndarray | None) -> list[Box] | None:
-        located = (source.locate(image, background) for source in self.sources)
+    def locate(self, image: np.ndarray, background: np.ndarray | None, everyone: bool) -> list[Box] | None:
+        located = (source.locate(image, background, everyone) for source in self.sources)
         return next((boxes for boxes in located if boxes is not None), None)
 
     @cached_property

@@ -14,7 +14,7 @@ _STRAIGHT, _DIAGONAL = 2, 3  # the thesis's mask
 
 
 class Chamfer(ScoredSource):
-    """The mean distance from a trapezoid's sides to edges that run their way, over `chamfer_cap` (eq. 3.1)."""
+    """Eq. 3.1: the mean distance from a trapezoid's sides to edges that run their way, over its cap."""
 
     name = "chamfer"
 

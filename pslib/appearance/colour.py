@@ -48,7 +48,7 @@ class Colour(ScoredSource):
 
 @njit(cache=True, nogil=True, fastmath={"nnan", "ninf", "nsz"})
 def _add_roots(inner: np.ndarray, outer: np.ndarray, out: np.ndarray) -> None:
-    """Add the root of (pixels in the part) × (pixels in the border). All are (planes, columns, rows or more)."""
+    """Add the root of the part's count times the border's. Arrays are (planes, columns, rows or more)."""
     for n in range(len(out)):
         for column in range(out.shape[1]):
             part, whole, total = inner[n, column], outer[n, column], out[n, column]

@@ -50,7 +50,7 @@ class Examples:
         order = skeleton.picture_order(keypoints)[..., None]
         known = np.take_along_axis(keypoints, order, axis=1) * self.settings.grid.person_height
         views = np.zeros(len(people), int)
-        if self.settings.views > 1 and skeleton.limbs:
+        if self.settings.views > 1:
             views[:] = [view_of(skeleton, points, one.facing) for points, one in zip(known, people)]
         return np.where(
             np.take_along_axis(self.dataset.hidden[..., None], order, axis=1), np.nan, known

@@ -44,8 +44,11 @@ class Source:
         """(templates, scales, orientations, rows, columns) float32: log p(image | template at state)."""
         raise NotImplementedError
 
-    def locate(self, image: np.ndarray, background: np.ndarray | None) -> list[Box] | None:
-        """Everyone in a whole picture, best first, or None if this source cannot tell."""
+    def locate(self, image: np.ndarray, background: np.ndarray | None, everyone: bool) -> list[Box] | None:
+        """The people in a whole picture, best first, or None if this source cannot tell.
+
+        Unless `everyone` is wanted, the most prominent is enough.
+        """
         return None
 
     def polish(self, window: Window, proposal: Proposal) -> Proposal:
@@ -59,7 +62,7 @@ def find_source(name: str) -> type[Source]:
         import_module(f"{__package__}.{name}")
     if name not in _SOURCES:
         raise InputError(
-            f"appearance: there is no model {name!r}; choose from a, b, c, c', d, e, chamfer, variable_width, "
-            "colour, bernoulli, foreground, skin and learned, or import the module that defines yours"
+            f"appearance: there is no model {name!r}; choose from a, b, c, c', d, e, chamfer, colour, "
+            "bernoulli, foreground, variable_width, skin and learned, or import the module of your own"
         )
     return _SOURCES[name]

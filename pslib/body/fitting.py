@@ -13,6 +13,8 @@ _FRONTAL_BREADTH = 0.35  # a body this broad, over its root part's length, is se
 
 def view_of(skeleton: Skeleton, keypoints: np.ndarray, facing: str | None) -> int:
     """The index in `VIEWS` of one person, from the label's `facing` or else from the joints."""
+    if not skeleton.limbs:
+        return 0
     if facing is not None:
         return VIEWS.index(facing) if facing in VIEWS else 0
     starts, ends = skeleton.segments(keypoints)

@@ -54,7 +54,7 @@ class Body:
         return self.grid.snap(starts, ends, self.lengths[self.template_of[views]])
 
     def keypoints(self, states: np.ndarray, views: np.ndarray | int) -> np.ndarray:
-        """(..., P, 4) states -> (..., K, 2). A joint is the anchor of the parts that start there, or a tip."""
+        """(..., P, 4) states -> (..., K, 2). A joint is where its parts are anchored, or else a tip."""
         starts, ends = self.grid.segments(states, self.lengths[self.template_of[views]])
         return self._keypoint_weights @ np.concatenate([starts, ends], axis=-2)
 

@@ -1,4 +1,4 @@
-"""How far poses are from their labels. Keypoints are (N, K, 2), NaN for a missed person or a missing label."""
+"""How far poses are from their labels. Keypoints are (N, K, 2), NaN if missed or not labelled."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from pslib.body.skeleton import Skeleton
 def joint_errors(
     skeleton: Skeleton, predicted: np.ndarray, truth: np.ndarray, own_sides: bool = False
 ) -> np.ndarray:
-    """(N, K) distances, in the order of the predicted joints. Picture sides, unless both name the person's own."""
+    """(N, K) distances, in the predicted joints' order: on picture sides, unless `own_sides`."""
     if not own_sides:
         order = skeleton.picture_order(predicted)  # a swap undoes itself
         truth = np.take_along_axis(skeleton.picture_sides(truth), order[..., None], axis=-2)

@@ -11,6 +11,7 @@ import numpy as np
 from pslib.data.files import atomic, require_file
 from pslib.errors import InputError
 
+SHIPPED = Path(__file__).parents[1] / "default.pslib"
 FORMAT = 1
 MOST_BYTES = 1_000_000_000
 

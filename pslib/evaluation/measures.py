@@ -11,11 +11,8 @@ import numpy as np
 from pslib.body.boxes import Box, iou
 from pslib.body.grid import COLUMN, ROW, TURN, Grid
 from pslib.body.skeleton import Skeleton
-
-__all__ = [
-    *("Interval", "constant_radii", "interval", "jitter", "joint_errors", "landmark_errors", "match_boxes"),
-    *("mean_pose", "pck", "strict_pcp", "thesis_measure"),
-]
+from pslib.body.truth import joint_errors as joint_errors
+from pslib.body.truth import strict_pcp as strict_pcp
 
 _TOLERANCE = 2  # steps of the default grid, whatever grid the model has
 _RESAMPLES = 2000
@@ -62,7 +59,7 @@ def pck(
 
 
 def landmark_errors(skeleton: Skeleton, predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """(N, K, 2) signed errors in x and y, over the longer side of the true box. LOOPS reports their RMS."""
+    """(N, K, 2) signed errors in x and y, over the true box's longer side."""
     sizes = _boxes(truth)[1].max(axis=-1, keepdims=True)
     return (skeleton.picture_sides(predicted) - skeleton.picture_sides(truth)) / sizes
 

@@ -39,7 +39,7 @@ def decide(
 
 @cache
 def _limbs(skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray]:
-    """(P, P): whether two parts hang from the root by the same joint. (K,): the part that places each joint."""
+    """(P, P): whether two parts are of one limb. (K,): the part that places each joint."""
     limb = list(range(len(skeleton.parts)))
     for part, parent in enumerate(skeleton.parents):
         limb[part] = limb[parent] if parent > 0 else part

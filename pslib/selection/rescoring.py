@@ -53,7 +53,7 @@ def terms(
 
 @njit(cache=True, nogil=True)
 def cover(outlines: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """(N, 3) for (N, P, 4, 2) convex outlines: pixels covered, pixels covered again, and `mask` under them."""
+    """(N, 3) for (N, P, 4, 2) convex outlines: pixels covered, covered again, and `mask` under them."""
     height, width = mask.shape
     drawn = np.full(mask.shape, -1, np.int32)
     out = np.zeros((len(outlines), 3))

@@ -1,6 +1,7 @@
 """Spread work over this machine's cores (PSLIB_JOBS), or over a Dask cluster (PSLIB_SCHEDULER)."""
 
 import os
+import signal
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -33,7 +34,13 @@ def stream(function: Callable[[Item], Result], items: Iterable[Item]) -> Generat
         return
     from joblib import Parallel, delayed, parallel_config
 
-    with _cluster(scheduler) if scheduler else parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1):
+    # Ctrl-C is for this process alone, which then stops the workers.
+    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    with (
+        _cluster(scheduler)
+        if scheduler
+        else parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1, **deaf)
+    ):
         warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning)  # joblib's remark on being closed early
         workers = Parallel(return_as="generator", batch_size=1, max_nbytes=None)
         yield from workers(delayed(task)(item) for item in items)
@@ -54,6 +61,10 @@ def job_count() -> int:
     if jobs and not (jobs.isdecimal() and int(jobs) > 0):
         raise InputError(f"PSLIB_JOBS must be a whole number from 1, not {jobs!r}")
     return int(jobs) if jobs else cpu_count()
+
+
+def on_cluster() -> bool:
+    return bool(os.environ.get("PSLIB_SCHEDULER"))
 
 
 def on_one_thread(function: Callable[[Item], Result], item: Item) -> Result:

@@ -1,14 +1,19 @@
 """Reading text, and writing files so that a failure leaves nothing half-written."""
 
 import json
+import logging
 import os
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from pslib.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -45,10 +50,11 @@ def can_write_in(folder: Path) -> bool:
 
 def _identity(path: Path) -> object:
     """The same for every name of one file: links, and other cases where the file system ignores case."""
-    if path.exists():
-        status = path.stat()
+    real = os.path.realpath(path)
+    if os.path.exists(real):
+        status = os.stat(real)
         return status.st_dev, status.st_ino
-    return os.path.realpath(path)
+    return real
 
 
 def canonical(path: Path) -> Path:
@@ -69,9 +75,31 @@ def named_file(name: str, *folders: Path) -> Path:
     return canonical(next(filter(os.path.isfile, places), places[0]))
 
 
+def pair_files(wanted: Iterable[Path], offered: Iterable[Path]) -> dict[Path, Path]:
+    """Each wanted file's match: itself, or else the only one whose path ends alike, as after a move."""
+    lone, spare = set(wanted), set(offered)
+    pairs = {path: path for path in lone & spare}
+    for depth in range(4, 0, -1):
+        endings: dict[tuple[str, ...], tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
+        for side, paths in enumerate((lone - pairs.keys(), spare - set(pairs.values()))):
+            for path in paths:
+                endings[tuple(normalize("NFC", part) for part in path.parts[-depth:])][side].append(path)
+        pairs |= {ours[0]: theirs[0] for ours, theirs in endings.values() if len(ours) == len(theirs) == 1}
+    if moved := sorted((ours, theirs) for ours, theirs in pairs.items() if ours != theirs):
+        log.warning("matched %d files by name alone, such as %s to %s", len(moved), *moved[0])
+    return pairs
+
+
 def require_file(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"{path}: {'expected a file' if path.exists() else 'no such file'}")
+
+
+def file_version(path: Path) -> tuple[int, int, int]:
+    """Part of a cache's key, so that a changed file is read again."""
+    require_file(path)
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 def read_text(path: Path) -> str:
@@ -92,14 +120,28 @@ def read_json(path: Path) -> Any:
 
 def read_yaml(path: Path) -> Any:
     """JSON is YAML too."""
+    return _parse_yaml(read_text(path), path)
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """Texts such as `grid.step=2`, with each value read as in params.yaml."""
+    values = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"{assignment}: a setting is written name=value")
+        values[name.strip()] = _parse_yaml(value, assignment)
+    return values
+
+
+def _parse_yaml(text: str, source: object) -> Any:
     from ruamel.yaml import YAML, YAMLError
 
-    text = read_text(path)
     try:
         return YAML(typ="safe").load(text)
     except (YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         raise InputError(
-            f"{path}: not valid YAML{where}: {getattr(error, 'problem', None) or error}"
+            f"{source}: not valid YAML{where}: {getattr(error, 'problem', None) or error}"
         ) from None

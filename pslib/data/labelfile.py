@@ -9,6 +9,8 @@ from pslib.body.boxes import Box, joint_box
 from pslib.body.skeleton import Sides, Skeleton
 from pslib.data.dataset import Person, Picture
 
+DEEPLABCUT_TABLES = "labeled-data/*/CollectedData*.csv"
+
 
 @dataclass(frozen=True, eq=False)
 class LabelFile:
@@ -24,6 +26,18 @@ class LabelFile:
     sizes: dict[Picture, tuple[float, float]] = field(default_factory=dict)  # as the file states them
     radii: dict[int, list[float]] = field(default_factory=dict)  # each estimate's `radius90`, by id
     name: str | None = None  # of a named data set
+
+    @property
+    def scene(self) -> Path | None:
+        """The background that the file names, or else the one video that all of its labels are in."""
+        one_video = len({one.path for one in self.pictures}) == 1 and self.pictures[0].frame is not None
+        return self.background or (self.pictures[0].path if one_video else None)
+
+    @property
+    def files(self) -> set[Path]:
+        """All that an output must not overwrite."""
+        tables = self.path.glob(DEEPLABCUT_TABLES) if self.path.is_dir() else [self.path]
+        return {*tables, *(one.path for one in self.pictures), *filter(None, [self.background])}
 
     @property
     def keypoints(self) -> np.ndarray:

@@ -11,9 +11,9 @@ import numpy as np
 from pslib.body.boxes import box_size, joint_box
 from pslib.body.skeleton import Skeleton
 from pslib.data.coco import read_coco
-from pslib.data.dataset import Dataset, Picture
+from pslib.data.dataset import Dataset
 from pslib.data.labelfile import LabelFile
-from pslib.data.named import read_named_folder
+from pslib.data.named import LABEL_FILES, read_named_labels
 from pslib.data.names import match_keypoints, unmatched
 from pslib.data.pictures import picture_size
 from pslib.data.skeletons import choose_skeleton
@@ -41,11 +41,11 @@ def read_label_file(path: str | Path) -> LabelFile:
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    if named := read_named_folder(path):
-        content = named.skeleton.keypoints, named.pictures, named.people
-        return LabelFile(path, *content, (), named.skeleton, named.sides, named.background, name=named.name)
     if path.is_dir():
         path = _labels_in(path)
+    if named := read_named_labels(path):
+        content = named.skeleton.keypoints, named.pictures, named.people
+        return LabelFile(path, *content, (), named.skeleton, named.sides, named.background, name=named.name)
     if path.suffix.lower() == ".json":
         return read_coco(path)
     if is_yolo(path):
@@ -83,16 +83,21 @@ def as_dataset(
     people = [one for one in people if one.picture.path not in lost]
     if pictures and all(one.frame is not None for one in pictures):  # a video is decoded in order
         people.sort(key=lambda one: (one.picture.path, one.picture.frame))
-    background = labels.background or _only_video(pictures)
     return Dataset(
-        labels.name or labels.path.resolve().stem, skeleton, labels.sides, pictures, tuple(people), background
+        labels.name or labels.path.resolve().stem,
+        skeleton,
+        labels.sides,
+        pictures,
+        tuple(people),
+        labels.scene,
     )
 
 
 def _labels_in(folder: Path) -> Path:
     """The label file of a data set's folder; the folder itself for DeepLabCut's and YOLO's layouts."""
-    if (folder / "labels.json").is_file():
-        return folder / "labels.json"
+    for name in ("labels.json", *LABEL_FILES.values()):
+        if (folder / name).is_file():
+            return folder / name
     if is_yolo(folder) or (folder / "labeled-data").is_dir():
         return folder
     for pattern in ("*", "annotations/*"):
@@ -118,11 +123,6 @@ def _check_pictures(labels: LabelFile, skip: bool) -> set[Path]:
             message = "%s: is %d×%d as a viewer shows it, but was labelled at %g×%g"
             log.warning(message, picture.path, *size, *labels.sizes[picture])
     return set(lost)
-
-
-def _only_video(pictures: Sequence[Picture]) -> Path | None:
-    one_video = len({picture.path for picture in pictures}) == 1 and pictures[0].frame is not None
-    return pictures[0].path if one_video else None
 
 
 def _some(things: Sequence[object], most: int = 5) -> str:

@@ -13,10 +13,8 @@ from pslib.data.files import require_file
 from pslib.data.images import list_images
 from pslib.errors import InputError
 
-__all__ = ["NAMES", "fetch", "load_named", "person_free", "read_named_folder", "split"]
-
-_LABEL_FILES = {"campus": campus.LABELS, "parse": "labels.mat", "lsp": "joints.mat"}
-NAMES = tuple(_LABEL_FILES)
+LABEL_FILES = {"campus": campus.LABELS, "parse": "labels.mat", "lsp": "joints.mat"}
+NAMES = tuple(LABEL_FILES)
 _NUMBERED_SPLITS = {  # first and last picture; `fit` is `train` without `tune`
     "parse": {"train": (1, 100), "test": (101, 305), "fit": (1, 80), "tune": (81, 100)},
     "lsp": {"train": (1, 1000), "test": (1001, 2000), "fit": (1, 900), "tune": (901, 1000)},
@@ -30,12 +28,11 @@ def load_named(name: str, root: str | Path | None = None) -> Dataset:
     return _read(name, fetch(name, root))
 
 
-def read_named_folder(path: Path) -> Dataset | None:
-    """The named set that this folder, or this label file, belongs to; None if it is something else."""
-    for name, labels in _LABEL_FILES.items():
-        if path.name == labels or (path / labels).is_file():
-            return _read(name, path if path.is_dir() else path.parent)
-    return None
+def read_named_labels(path: Path) -> Dataset | None:
+    """The named set whose label file this is; None if it is something else."""
+    return next(
+        (_read(name, path.parent) for name, labels in LABEL_FILES.items() if path.name == labels), None
+    )
 
 
 def split(dataset: Dataset, name: str) -> Dataset:
@@ -67,9 +64,9 @@ def _read(name: str, folder: Path) -> Dataset:
     if name == "campus":
         return campus.read_campus(folder)
     if name == "parse":
-        points = _read_matrix(folder / _LABEL_FILES[name], "ptsAll", (14, 2)).transpose(2, 0, 1)
+        points = _read_matrix(folder / LABEL_FILES[name], "ptsAll", (14, 2)).transpose(2, 0, 1)
         return _photos(name, folder, "picture", points, np.zeros(points.shape[:2], bool))
-    joints = _read_matrix(folder / _LABEL_FILES[name], "joints", (3, 14)).transpose(2, 1, 0)
+    joints = _read_matrix(folder / LABEL_FILES[name], "joints", (3, 14)).transpose(2, 1, 0)
     # The third row flags hidden joints, although the set's own README says visible.
     return _photos(name, folder / "images", "body", joints[..., :2], joints[..., 2] == 1)
 

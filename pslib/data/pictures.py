@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pslib.data.dataset import Dataset, Person, Picture
-from pslib.data.files import require_file
+from pslib.data.files import file_version
 from pslib.data.images import image_size, read_image
 from pslib.data.video import is_video, lazy_frames, median_background, video_info
 from pslib.errors import InputError
@@ -52,21 +52,14 @@ def read_people(dataset: Dataset) -> Iterator[tuple[Person, np.ndarray]]:
 
 def read_background(path: str | Path) -> np.ndarray:
     """An image of the empty scene, or a video's median. The array is cached: do not change it."""
-    return _background(Path(path), _version(Path(path)))
+    return _background(Path(path), file_version(Path(path)))
 
 
 def picture_size(picture: Picture) -> tuple[int, int]:
     """Width and height as a viewer shows them."""
     if picture.frame is None:
         return image_size(picture.path)
-    return _frame_size(picture.path, _version(picture.path))
-
-
-def _version(path: Path) -> tuple[int, int, int]:
-    """Part of a cache's key, so that a changed file is read again."""
-    require_file(path)
-    status = path.stat()
-    return status.st_ino, status.st_mtime_ns, status.st_size
+    return _frame_size(picture.path, file_version(picture.path))
 
 
 @lru_cache(maxsize=4)

@@ -34,7 +34,12 @@ def choose_skeleton(choice: Skeleton | str | Path | None, labels: LabelFile) -> 
     if isinstance(choice, Skeleton):
         return choice
     if choice not in (None, "human", "labels"):
-        return _read_skeleton(Path(choice), labels)
+        skeleton = _read_skeleton(Path(choice), labels)
+        if absent := unmatched(skeleton.keypoints, labels.names):
+            raise InputError(
+                f"{choice}: {labels.path} has no labels for {absent[0]}, only for {', '.join(labels.names)}"
+            )
+        return skeleton
     if choice != "human" and labels.skeleton and labels.skeleton.keypoints == labels.names:
         return labels.skeleton
     if choice == "human" or (choice is None and not unmatched(HUMAN.keypoints, labels.names)):
@@ -139,17 +144,17 @@ def _skeleton(names: tuple[str, ...], tree: list[Edge], labels: LabelFile) -> Sk
             (holders or limbs)[-1].append(pair_of[end])
     axis = next(((centre(end), centre(start)) for start, end in tree if centre(start) != centre(end)), None)
     skeleton = Skeleton(keypoints=names, parts=tuple(parts), limbs=tuple(map(tuple, limbs)), upright=axis)
-    return _turned_as_labelled(skeleton, labels)
+    return _top_up(skeleton, labels)
 
 
-def _turned_as_labelled(skeleton: Skeleton, labels: LabelFile) -> Skeleton:
-    """Either end of the axis could be the top. Take the one by which picture sides rename fewer joints."""
-    if skeleton.upright is None or not skeleton.limbs:
+def _top_up(skeleton: Skeleton, labels: LabelFile) -> Skeleton:
+    """Either end of the axis could be the top: take the one that is higher in most pictures."""
+    if skeleton.upright is None:
         return skeleton
     keypoints, _ = match_keypoints(skeleton.keypoints, labels)
-    turned = skeleton.model_copy(update={"upright": skeleton.upright[::-1]})
-    unchanged = np.arange(len(skeleton.keypoints))
-    return min(skeleton, turned, key=lambda one: (one.picture_order(keypoints) != unchanged).sum())
+    bottom, top = (skeleton.point(keypoints, end)[:, 1] for end in skeleton.upright)
+    upside_down = (top > bottom).sum() > (top < bottom).sum()
+    return skeleton.model_copy(update={"upright": skeleton.upright[::-1]}) if upside_down else skeleton
 
 
 def _check_count(path: Path, names: Sequence[str]) -> None:

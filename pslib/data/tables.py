@@ -14,7 +14,7 @@ import numpy as np
 from pslib.body.skeleton import Sides
 from pslib.data.dataset import Facing, Person, Picture
 from pslib.data.files import named_file, read_text, read_yaml
-from pslib.data.labelfile import LabelFile, box_round, from_flags
+from pslib.data.labelfile import DEEPLABCUT_TABLES, LabelFile, box_round, from_flags
 from pslib.data.names import name_key
 from pslib.data.video import is_video
 from pslib.errors import InputError
@@ -101,9 +101,9 @@ class _Entry:
 
 def read_table_labels(path: Path) -> LabelFile:
     """A CSV file, or a DeepLabCut project's folder with all of its tables."""
-    files = sorted(path.glob("labeled-data/*/CollectedData*.csv")) if path.is_dir() else [path]
+    files = sorted(path.glob(DEEPLABCUT_TABLES)) if path.is_dir() else [path]
     if not files:
-        raise InputError(f"{path}: there is no labeled-data/*/CollectedData*.csv")
+        raise InputError(f"{path}: there is no {DEEPLABCUT_TABLES}")
     entries = [entry for file in files for entry in _entries(file)]
     if not entries:
         raise InputError(f"{path}: the table has no rows of labels")

@@ -20,6 +20,7 @@ from pslib.errors import InputError
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".ts", ".wmv")
 _MEDIAN_FRAMES, _MEDIAN_BYTES = 63, 250_000_000
 _SEEK_FROM = 5000  # frames; in a longer video, jumping to key frames beats decoding them all
+_SLACK = 0.15  # seconds by which a whole file may end before its stated duration
 _TICK = Fraction(1, 90_000)
 
 log = logging.getLogger(__name__)
@@ -94,7 +95,8 @@ def write_video(path: str | Path, rate: float) -> Iterator[Callable[..., None]]:
         stream = container.add_stream(
             "libx264", Fraction(rate).limit_denominator(1001), {"preset": "ultrafast", "crf": "23"}
         )
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", _TICK
+        encoder = stream.codec_context
+        encoder.pix_fmt, encoder.time_base = "yuv420p", _TICK
         numbers, reformatter, origin, last = count(), VideoReformatter(), 0.0, -1
 
         def add(rgb: np.ndarray, time: float | None = None) -> None:
@@ -103,7 +105,7 @@ def write_video(path: str | Path, rate: float) -> Iterator[Callable[..., None]]:
                 rgb = np.pad(rgb, ((0, rgb.shape[0] % 2), (0, rgb.shape[1] % 2), (0, 0)), mode="edge")
             number = next(numbers)
             if number == 0:
-                stream.height, stream.width, origin = *rgb.shape[:2], time or 0.0
+                encoder.height, encoder.width, origin = *rgb.shape[:2], time or 0.0
             frame = reformatter.reformat(av.VideoFrame.from_ndarray(rgb, "rgb24"), format="yuv420p")
             last = max(round((number / rate if time is None else time - origin) / _TICK), last + 1)
             frame.pts, frame.time_base = last, _TICK
@@ -124,8 +126,8 @@ def _opened(path: Path) -> Iterator[InputContainer]:
         with av.open(f"file:{path.absolute()}", options=options) as container:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise InputError(f"{path}: holds no video that can be decoded")
-            stream = container.streams.video[0]
-            check_pixels(stream.width, stream.height, path)
+            decoder = container.streams.video[0].codec_context
+            check_pixels(decoder.width, decoder.height, path)
             yield container
     except av.FFmpegError as error:
         raise InputError(f"{path}: cannot read the video: {error.strerror}") from None
@@ -134,8 +136,12 @@ def _opened(path: Path) -> Iterator[InputContainer]:
 def _decode(container: InputContainer, path: Path) -> Iterator[av.VideoFrame]:
     """Every frame that can be decoded, and at least one."""
     stream = container.streams.video[0]
-    decoded, damaged = 0, False
-    for packet in container.demux(stream):
+    decoded, damaged, end = 0, False, 0.0
+    for packet in container.demux():
+        if (time := packet.dts if packet.pts is None else packet.pts) is not None:
+            end = max(end, float((time + (packet.duration or 0)) * packet.time_base))
+        if packet.stream.index != stream.index:  # sound may outlast the picture
+            continue
         try:
             frames = stream.decode(packet)
         except av.InvalidDataError:
@@ -145,7 +151,10 @@ def _decode(container: InputContainer, path: Path) -> Iterator[av.VideoFrame]:
         yield from frames
     if not decoded:
         raise InputError(f"{path}: no frame of the video can be decoded")
-    if damaged:
+    stated = (container.duration or 0) / av.time_base
+    if container.format.name == "avi" and stream.average_rate:  # FFmpeg shortens its duration to fit the file
+        stated = float(stream.frames / stream.average_rate)
+    if damaged or (end < stated - _SLACK and decoded != stream.frames):
         log.warning("%s: the video is damaged or cut off; %d frames could be read", path, decoded)
 
 

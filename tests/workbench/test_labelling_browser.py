@@ -1,12 +1,6 @@
 """label.ipynb itself, in JupyterLab on loopback, driven through Chromium."""
 
 import json
-import os
-import secrets
-import shutil
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +10,7 @@ import pslib
 from pslib.data.images import read_image
 from pslib.data.video import write_video
 
-playwright = pytest.importorskip("playwright.sync_api")
-pytest.importorskip("jupyterlab")
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "label.ipynb"
-PATIENCE = 180  # seconds
 
 
 @pytest.fixture
@@ -37,47 +26,11 @@ def project(tmp_path, scenes, thesis_model):
     return tmp_path
 
 
-@pytest.fixture
-def page(project):
-    private, token = project / ".jupyter", secrets.token_hex()
-    folders = {f"JUPYTER_{name}_DIR": str(private / name) for name in ("CONFIG", "DATA", "RUNTIME")}
-    command = [
-        sys.executable,
-        "-m",
-        "jupyterlab",
-        "--no-browser",
-        "--allow-root",
-        "--ip=127.0.0.1",
-        "--port=0",
-    ]
-    offline = ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
-    offline += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    environment = os.environ | folders | {"JUPYTER_TOKEN": token}
-    server = subprocess.Popen([*command, *offline, "--expose-app-in-browser"], cwd=project, env=environment)
-    try:
-        deadline = time.monotonic() + PATIENCE
-        while not list(private.glob("RUNTIME/jpserver-*.html")):
-            assert server.poll() is None and time.monotonic() < deadline
-            time.sleep(0.2)
-        port = json.loads(next(private.glob("RUNTIME/jpserver-*.json")).read_text())["port"]
-        with playwright.sync_playwright() as driver:
-            page = driver.chromium.launch(executable_path=CHROMIUM).new_page(
-                viewport={"width": 1400, "height": 1100}
-            )
-            page.set_default_timeout(PATIENCE * 1000)
-            page.goto(f"http://127.0.0.1:{port}/lab/tree/notebooks/label.ipynb?token={token}")
-            page.get_by_text("| Idle").wait_for()
-            page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
-            page.locator(".pslib-labeller circle").first.wait_for()
-            page.locator(".pslib-labeller").evaluate("node => node.scrollIntoView()")
-            yield page
-    finally:
-        server.terminate()
-        server.wait()
-
-
-def test_correcting_frames_in_a_browser(page, project):
+def test_correcting_frames_in_a_browser(lab, project):
+    page = lab(project, "notebooks/label.ipynb")
     labeller = page.locator(".pslib-labeller")
+    labeller.locator("circle").first.wait_for()
+    labeller.evaluate("node => node.scrollIntoView()")
 
     def saved():
         page.locator('.pslib-labeller[aria-busy="false"]').wait_for()

@@ -116,7 +116,7 @@ def _check_pictures(labels: LabelFile, skip: bool) -> set[Path]:
     if lost := [path for path in paths if not path.is_file()]:
         problem = f"{labels.path}: {len(lost)} of {len(paths)} pictures are missing"
         if not skip:
-            raise InputError(f"{problem}: {_some(lost, 3)}")
+            raise InputError(f"{problem}: {_some(lost, 3)} (`pslib train --skip-missing` goes on)")
         log.warning("%s, and are left out: %s", problem, _some(lost, len(lost)))
     for picture in {picture.path: picture for picture in labels.sizes}.values():
         if picture.path.is_file() and (size := picture_size(picture)) != labels.sizes[picture]:

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from pslib import parallel
+from pslib.appearance.examples import mismatch
 from pslib.body.boxes import Box
 from pslib.body.pose import Pose
 from pslib.data.dataset import Picture
@@ -176,8 +177,7 @@ def _estimate(
     where = f"{path}" if frame is None else f"{path}, frame {frame}"
     (height, width, _), poses, ids, problems = image.shape, list[Pose](), [], []
     if background is not None and background.shape != image.shape:
-        sizes = f"{width}×{height}, but the background {job.background} is {background.shape[1]}×{len(background)}"
-        return Outcome(None, [f"{where}: the picture is {sizes}"])
+        return Outcome(None, [f"{where}: {mismatch(image, background)}"])
     for number, box in [(None, None)] if task.boxes is None else task.boxes.items():
         try:
             if box is None and (job.everyone or background is not None):

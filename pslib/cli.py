@@ -1,6 +1,8 @@
 """The `pslib` command: its arguments, messages and exit status. Nothing heavy loads until they are read."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -21,6 +23,9 @@ log = logging.getLogger("pslib")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
+    if arguments is None:  # the process is ours; collecting what imports make takes a fifth of a short run
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     handler = logging.StreamHandler()
     handler.setFormatter(_OneLine())
     log.addHandler(handler)

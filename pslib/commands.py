@@ -15,7 +15,7 @@ from pslib import batch, compiling, parallel  # noqa: F401
 from pslib.data.dataset import Dataset
 from pslib.data.files import check_outputs, pair_files, parse_assignments
 from pslib.data.labelfile import LabelFile
-from pslib.data.labels import as_dataset, read_label_file
+from pslib.data.labels import as_dataset, read_label_file, with_boxes_for
 from pslib.data.pictures import read_background
 from pslib.data.predictions import check_format, write_predictions
 from pslib.data.video import is_video
@@ -82,8 +82,9 @@ def estimate(
     files = batch.find_files(inputs)
     sources = [*files, *filter(None, (model, background))]
     if boxes:
-        labels = read_label_file(boxes)
+        labels = with_boxes_for(job.model.skeleton, read_label_file(boxes))
         sources += labels.files
+        check_outputs([output], sources)
         job, tasks = _with_background_of(labels, job), batch.box_tasks(labels, inputs)
     elif videos := list(filter(is_video, files)):
         if len(files) > 1:

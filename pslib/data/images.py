@@ -96,10 +96,9 @@ def check_pixels(width: int, height: int, what: object) -> None:
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
     require_file(path)
-    Image.init()
     try:
         with warnings.catch_warnings(action="ignore"):  # about size, which has its own limit, and odd EXIF
-            image = Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN])
+            image = Image.open(path, formats=_FORMATS)
         with image:
             check_pixels(*image.size, path)
             yield image

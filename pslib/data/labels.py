@@ -12,7 +12,7 @@ from pslib.body.boxes import box_size, joint_box
 from pslib.body.skeleton import Skeleton
 from pslib.data.coco import read_coco
 from pslib.data.dataset import Dataset
-from pslib.data.labelfile import LabelFile
+from pslib.data.labelfile import LabelFile, box_round
 from pslib.data.named import LABEL_FILES, read_named_labels
 from pslib.data.names import match_keypoints, unmatched
 from pslib.data.pictures import picture_size
@@ -22,6 +22,7 @@ from pslib.data.yolo import is_yolo, read_yolo
 from pslib.errors import InputError
 
 Missing = Literal["refuse", "skip", "keep"]
+_PART_OF_A_BODY = 0.85  # of its size
 log = logging.getLogger(__name__)
 
 
@@ -69,6 +70,7 @@ def as_dataset(
         )
     if absent:
         log.warning("%s: has no labels for %s", labels.path, ", ".join(absent))
+    labels = with_boxes_for(skeleton, labels)
     people = [
         replace(
             one, keypoints=points, hidden=hidden, box=one.box if box_size(one.box) > 0 else joint_box(points)
@@ -91,6 +93,22 @@ def as_dataset(
         tuple(people),
         labels.scene,
     )
+
+
+def with_boxes_for(skeleton: Skeleton, labels: LabelFile) -> LabelFile:
+    """Boxes round whole bodies shrink to a skeleton that covers only a part, such as the upper body."""
+    if not labels.names or len(labels.names) <= len(skeleton.keypoints) - len(
+        unmatched(skeleton.keypoints, labels.names)
+    ):
+        return labels
+    boxes = [box_round(points) for points in match_keypoints(skeleton.keypoints, labels)[0]]
+    whole = sum(box_size(box_round(one.keypoints)) for one in labels.people)
+    if not 0 < sum(map(box_size, boxes)) < _PART_OF_A_BODY * whole:
+        return labels
+    people = tuple(
+        replace(one, box=box if box_size(box) else one.box) for one, box in zip(labels.people, boxes)
+    )
+    return replace(labels, people=people)
 
 
 def _labels_in(folder: Path) -> Path:

@@ -1,26 +1,35 @@
-"""Video, read as a player shows it. Frames are counted from 0 in the order shown, whatever their times."""
+"""Video, read as a player shows it. Frames are counted from 0 in the order shown, whatever their times.
+
+FFmpeg is imported only where it is used, so that a run on photographs does not wait for it.
+"""
+
+from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import av
 import numpy as np
-from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 
 from pslib.data.files import atomic, require_file
 from pslib.data.images import check_pixels
 from pslib.errors import InputError
 
+if TYPE_CHECKING:
+    import av
+    from av.container import InputContainer
+
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".ts", ".wmv")
 _MEDIAN_FRAMES, _MEDIAN_BYTES = 63, 250_000_000
 _SEEK_FROM = 5000  # frames; in a longer video, jumping to key frames beats decoding them all
 _SLACK = 0.15  # seconds by which a whole file may end before its stated duration
+_MICROSECONDS = 1_000_000  # in a second; a container counts in them
 _TICK = Fraction(1, 90_000)
 
 log = logging.getLogger(__name__)
@@ -41,9 +50,9 @@ def is_video(path: Path) -> bool:
 def video_info(path: str | Path) -> VideoInfo:
     with _opened(Path(path)) as container:
         stream = container.streams.video[0]
-        height, width, _ = _shown(next(_decode(container, Path(path))), VideoReformatter()).shape
+        height, width, _ = _viewer()(next(_decode(container, Path(path)))).shape
         rate = float(stream.average_rate or stream.guessed_rate or 25)
-        frames = stream.frames or round((container.duration or 0) / av.time_base * rate)
+        frames = stream.frames or round((container.duration or 0) / _MICROSECONDS * rate)
         return VideoInfo(width, height, rate, frames)
 
 
@@ -60,10 +69,10 @@ def read_timed_frames(path: str | Path, start: int = 0) -> Iterator[tuple[float 
 
 def lazy_frames(path: Path) -> Iterator[tuple[float | None, Callable[[], np.ndarray]]]:
     """Each frame's time, and a function that gives its RGB: converting costs more than decoding."""
-    reformatter = VideoReformatter()  # one for the video, as setting it up is slow
+    shown = _viewer()
     with _opened(path) as container:
         for frame in _decode(container, path):
-            yield frame.time, lambda frame=frame: _shown(frame, reformatter)  # type: ignore[misc]
+            yield frame.time, partial(shown, frame)
 
 
 def median_background(path: str | Path) -> np.ndarray:
@@ -90,6 +99,9 @@ def write_video(path: str | Path, rate: float) -> Iterator[Callable[..., None]]:
 
     With times in seconds, a variable frame rate is kept. The file appears when the block succeeds.
     """
+    import av
+    from av.video.reformatter import VideoReformatter
+
     options = {"movflags": "+faststart"}
     with atomic(path) as temporary, av.open(str(temporary), "w", format="mp4", options=options) as container:
         stream = container.add_stream(
@@ -119,6 +131,8 @@ def write_video(path: str | Path, rate: float) -> Iterator[Callable[..., None]]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[InputContainer]:
+    import av
+
     require_file(path)
     try:
         # A name is never a URL, and a playlist that poses as a video cannot reach the network.
@@ -135,6 +149,8 @@ def _opened(path: Path) -> Iterator[InputContainer]:
 
 def _decode(container: InputContainer, path: Path) -> Iterator[av.VideoFrame]:
     """Every frame that can be decoded, and at least one."""
+    import av
+
     stream = container.streams.video[0]
     decoded, damaged, end = 0, False, 0.0
     for packet in container.demux():
@@ -151,7 +167,7 @@ def _decode(container: InputContainer, path: Path) -> Iterator[av.VideoFrame]:
         yield from frames
     if not decoded:
         raise InputError(f"{path}: no frame of the video can be decoded")
-    stated = (container.duration or 0) / av.time_base
+    stated = (container.duration or 0) / _MICROSECONDS
     if container.format.name == "avi" and stream.average_rate:  # FFmpeg shortens its duration to fit the file
         stated = float(stream.frames / stream.average_rate)
     if damaged or (end < stated - _SLACK and decoded != stream.frames):
@@ -159,18 +175,26 @@ def _decode(container: InputContainer, path: Path) -> Iterator[av.VideoFrame]:
 
 
 def _key_frames(path: Path, seconds: float, wanted: int) -> Iterator[np.ndarray]:
-    reformatter = VideoReformatter()
+    shown = _viewer()
     with _opened(path) as container:
         for time in np.linspace(0, seconds, wanted, endpoint=False):
-            container.seek(int(time * av.time_base) + (container.start_time or 0))
+            container.seek(int(time * _MICROSECONDS) + (container.start_time or 0))
             try:
-                yield _shown(next(_decode(container, path)), reformatter)
+                yield shown(next(_decode(container, path)))
             except InputError:
                 if time == 0:
                     raise
                 return  # past a cut-off end
 
 
-def _shown(frame: av.VideoFrame, reformatter: VideoReformatter) -> np.ndarray:
-    rgb = reformatter.reformat(frame, format="rgb24").to_ndarray()
-    return np.ascontiguousarray(np.rot90(rgb, round(frame.rotation / 90)))
+def _viewer() -> Callable[[av.VideoFrame], np.ndarray]:
+    """Turns frames into upright RGB. One serves a whole video, as setting it up is slow."""
+    from av.video.reformatter import VideoReformatter
+
+    reformatter = VideoReformatter()
+
+    def shown(frame: av.VideoFrame) -> np.ndarray:
+        rgb = reformatter.reformat(frame, format="rgb24").to_ndarray()
+        return np.ascontiguousarray(np.rot90(rgb, round(frame.rotation / 90)))
+
+    return shown

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from pslib.appearance.window import colour_difference
+
 _PROBES = (128, 96)  # light and motion are judged at this many points, across and down
 _LIGHT_REACH = 25  # in half-size probes: a change of light is wider than half of this, a person narrower
 _CODES_PER_LOG = 64  # gains are coded as bytes, since OpenCV's wide median filter takes only those
@@ -44,12 +46,16 @@ class EmptyScene:
 def with_shadows(background: np.ndarray, frame: np.ndarray) -> np.ndarray:
     """The background with the frame's shadows painted in, so that they are not foreground.
 
-    A shadow dims the ground and keeps its colour.
+    A shadow dims the ground and keeps its colour. So do grey trousers, but they have a body above them.
     """
     red, green, blue = cv2.split((frame + np.float32(4)) / (background + np.float32(4)))
     least, most = cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
-    shadow = (least > _SHADOW_GAINS[0]) & (most < _SHADOW_GAINS[1]) & (most - least < _SHADOW_TINT)
-    return cv2.copyTo(frame, shadow.view(np.uint8), background.copy())
+    dimmed = (least > _SHADOW_GAINS[0]) & (most < _SHADOW_GAINS[1]) & (most - least < _SHADOW_TINT)
+    solid = (colour_difference(frame, background) > _CHANGED) & ~dimmed
+    solid = cv2.erode(solid.view(np.uint8), np.ones((3, 3), np.uint8))
+    reach = len(frame) // 4 + 1
+    beneath = cv2.dilate(solid, np.ones((reach, 9), np.uint8), anchor=(4, reach - 1))
+    return cv2.copyTo(frame, (dimmed & (beneath == 0)).view(np.uint8), background.copy())
 
 
 def _probe(image: np.ndarray) -> np.ndarray:

@@ -1,0 +1,82 @@
+"""Sightings in, steady tracks out, a fixed number of frames later."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from pslib.body.pose import Pose
+from pslib.scene.smoothing import steady
+from pslib.scene.tracks import Tracker
+from pslib.video.following import Seen
+
+_LONGEST_GAP = 1.2  # seconds for which a hidden person's poses are filled in
+_SHORTEST_TRACK = 0.3  # seconds; anything briefer is a false detection
+_LAG, _BLOCK = 2.0, 4.0  # seconds looked at on each side of a block, and written at once
+
+
+@dataclass(eq=False)
+class Tracked:
+    """One frame's result, by track number."""
+
+    number: int
+    time: float | None
+    size: tuple[int, int]
+    poses: dict[int, Pose] = field(default_factory=dict)
+
+
+class Linker:
+    def __init__(self, rate: float) -> None:
+        self._rate, self._tracker = rate, Tracker(rate)
+        self._lag, self._block = round(_LAG * rate) + 1, round(_BLOCK * rate) + 1
+        self._waiting: list[Tracked] = []
+        self._poses: dict[int, dict[int, Pose]] = defaultdict(dict)  # by track, then by frame
+        self._numbers: dict[int, int] = {}  # tracks that are written count from 1, with no holes
+        self.frames = self.tracks = 0
+
+    def add(self, seen: Seen) -> list[Tracked]:
+        """Take the next frame, and give any that are ready."""
+        for track, one in zip(self._tracker.update(self.frames, seen.sightings), seen.sightings):
+            self._poses[track][self.frames] = one.pose
+        self._waiting.append(Tracked(self.frames, seen.time, seen.size))
+        self.frames += 1
+        return self._release(self._block) if len(self._waiting) == self._block + self._lag else []
+
+    def finish(self) -> list[Tracked]:
+        return self._release(len(self._waiting)) if self._waiting else []
+
+    def _release(self, count: int) -> list[Tracked]:
+        ready, self._waiting = self._waiting[:count], self._waiting[count:]
+        first, stop = ready[0].number, ready[-1].number + 1
+        shortest = min(_SHORTEST_TRACK * self._rate, self.frames)
+        for track, poses in self._poses.items():
+            for start, end in self._spells(sorted(poses)):
+                spell = [poses.get(frame) for frame in range(start, end)]
+                real = track in self._numbers or sum(pose is not None for pose in spell) >= shortest
+                if not real or end <= first or start >= stop:
+                    continue
+                if track not in self._numbers:
+                    self.tracks = self._numbers[track] = self.tracks + 1
+                chosen = steady(spell, self._rate, settled=first - start)
+                for frame in range(max(start, first), min(end, stop)):
+                    ready[frame - first].poses[self._numbers[track]] = chosen[frame - start]
+                    if frame in poses:
+                        poses[frame] = chosen[frame - start]
+        self._forget(stop - self._lag)
+        return ready
+
+    def _spells(self, frames: list[int]) -> Iterator[tuple[int, int]]:
+        """The start and stop of each run of frames that has no long gap."""
+        breaks = [
+            at for at, (a, b) in enumerate(pairwise(frames), 1) if b - a - 1 > _LONGEST_GAP * self._rate
+        ]
+        for start, stop in pairwise([0, *breaks, len(frames)] if frames else []):
+            yield frames[start], frames[stop - 1] + 1
+
+    def _forget(self, before: int) -> None:
+        alive = {track.number for track in self._tracker.tracks}
+        for track, poses in list(self._poses.items()):
+            self._poses[track] = {frame: pose for frame, pose in poses.items() if frame >= before}
+            if not self._poses[track] and track not in alive:
+                del self._poses[track]
+                self._numbers.pop(track, None)

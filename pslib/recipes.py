@@ -6,17 +6,23 @@ from typing import Any
 from pslib.errors import InputError
 from pslib.settings import Settings
 
-_LEARNED = {
+# The network's maps place each joint finely afterwards, so the tree can work on a coarse grid.
+_FAST = {
     "appearance": "learned",
-    "grid": {"step": 6, "orientations": 24, "scales": (1.2, 0.9, 0.6, 0.3)},
+    "grid": {"person_height": 124, "step": 8, "orientations": 16, "scales": (1.1, 0.55)},
+    "box_margin": 6,
     "views": 1,
     "share_templates": False,
-    "samples": 100,
+    "lambda_mixing": 0.25,
+    "sharpness": 3.5,
+    "samples": 30,
     "view_choice": "posterior",
-    "selection": "rescored",
+    "selection": "posterior",
+    "rescoring": {"tree": 0, "overlap": 0, "unexplained": 0, "clothing": 0, "whole_body": 0},
 }
+_ACCURATE = _FAST | {"network": {"backbone": "dinov2"}}
 
-RECIPES: dict[str, dict[str, Any]] = {"thesis": {}, "fast": _LEARNED, "accurate": _LEARNED, "loops": {}}
+RECIPES: dict[str, dict[str, Any]] = {"thesis": {}, "fast": _FAST, "accurate": _ACCURATE, "loops": {}}
 
 
 def recipe_settings(recipe: str, changes: Mapping[str, Any] | None = None) -> Settings:

@@ -1,0 +1,81 @@
+"""What a network sees: a crop round a box, measured in cells. Training and estimating share it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pslib.body.boxes import Box, box_size
+from pslib.settings_network import Backbone
+
+DIRECTIONS = 16  # of each limb's map
+GREY = 128  # beyond the picture's edge, and the foreground channel when there is no background
+NOBODY = 4.0  # is taken from the person map's logits, so that an untrained map sees nobody
+_MARGIN = 0.14  # of the person's size, on each side of the box
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Limb and person maps have one value for each cell; joint maps have two by two."""
+
+    cell: int  # pixels
+    person: float  # cells along a person's size
+
+    @property
+    def person_pixels(self) -> float:
+        return self.cell * self.person
+
+    def frame(self, box: Box) -> tuple[np.ndarray, tuple[int, int]]:
+        """The 2×3 map from the picture to the crop, and the crop's width and height.
+
+        The crop has the box's shape, which saves a third of the work on someone who stands.
+        """
+        size = max(box_size(box), 1.0)
+        width, height = (self.whole(max(side / size + 2 * _MARGIN, 0.6) * self.person) for side in box[2:])
+        centre = box[0] + box[2] / 2, box[1] + box[3] / 2
+        return centred(centre, self.person_pixels / size, (width, height)), (width, height)
+
+    def whole(self, cells: float) -> int:
+        """The pixels in an even number of cells, at least this many."""
+        return 2 * self.cell * int(np.ceil(cells / 2 - 1e-6))
+
+
+LAYOUTS: dict[Backbone, Layout] = {"resnet18": Layout(8, 15.5), "dinov2": Layout(14, 12.5)}
+
+
+def centred(centre: tuple[float, float], scale: float, shape: tuple[int, int]) -> np.ndarray:
+    """The 2×3 map that scales a picture and puts `centre` in the middle of a crop of this width and height."""
+    x, y = ((side - 1) / 2 - scale * at for side, at in zip(shape, centre))
+    return np.array([[scale, 0, x], [0, scale, y]])
+
+
+def moved(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    return points @ matrix[:, :2].T + matrix[:, 2]
+
+
+def cut(image: np.ndarray, matrix: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The crop that a scale and shift make of a picture, without aliasing however much it shrinks."""
+    scale, step = matrix[0, 0], int(0.9 / matrix[0, 0] + 0.5)
+    if step > 1:
+        start = np.maximum(-matrix[:, 2] / scale - step, 0).astype(int)
+        stop = np.maximum((shape - matrix[:, 2]) / scale + 2 * step, 0).astype(int)
+        region = image[start[1] : stop[1], start[0] : stop[0]]
+        rows, columns = region.shape[0] // step, region.shape[1] // step
+        if rows and columns:
+            whole = region[: rows * step, : columns * step]
+            image = cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
+            matrix = np.column_stack([matrix[:, :2] * step, moved(start + (step - 1) / 2, matrix)])
+    return cv2.warpAffine(image, matrix, shape, borderValue=(GREY,) * 3)
+
+
+def foreground(rgb: np.ndarray, background: np.ndarray) -> np.ndarray:
+    """How far each pixel is from the empty scene, as uint8: GREY is in doubt."""
+    red, green, blue = cv2.split(cv2.absdiff(rgb, background))
+    return cv2.convertScaleAbs(cv2.max(cv2.max(red, green), blue), alpha=5)
+
+
+def channels(rgb: np.ndarray, changed: np.ndarray | None) -> np.ndarray:
+    """(H, W, 4) uint8, a network's input: the picture and its foreground."""
+    pixels = cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA)
+    pixels[..., 3] = GREY if changed is None else changed
+    return pixels

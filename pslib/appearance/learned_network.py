@@ -1,0 +1,98 @@
+"""A trained network, run by onnxruntime, and the maps that it makes of one person."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from pslib.appearance.learned_crop import DIRECTIONS, GREY, LAYOUTS, channels, cut, foreground
+from pslib.body.boxes import Box
+from pslib.body.skeleton import Skeleton
+from pslib.settings_network import NetworkSettings
+
+_LEAST_FOREGROUND = 0.04  # of a crop. Whoever shows less has stood still, and is part of the background
+
+
+class Maps(NamedTuple):
+    """Distributions for the person in the middle of a crop of h × w cells, on picture sides."""
+
+    joints: np.ndarray  # (K, 2h, 2w) probabilities
+    limbs: np.ndarray  # (P, DIRECTIONS, h, w) logits of each part's direction and midpoint
+    swaps: np.ndarray  # (K, h, w) logits that a joint here has its twin's name on the person's own sides
+    people: np.ndarray  # (5, h, w), as in `training.networks.Outputs`
+    corner: np.ndarray  # x, y in the picture of the joint maps' first value
+    spacing: float  # the picture's pixels from one such value to the next
+    moved: bool  # the crop differs from a background, and the network was shown where
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    graph: bytes
+    skeleton: Skeleton
+    settings: NetworkSettings
+
+    def run(self, pixels: np.ndarray) -> list[np.ndarray]:
+        """(N, H, W, 4) uint8 -> the logits of joints, limbs, swaps and people."""
+        inputs = {"pixels": pixels}
+        if self.settings.backbone == "dinov2":
+            from pslib.training.backbones import load_dino
+
+            inputs["features"] = load_dino(self.settings.backbone_folder).features(pixels)
+        return self._session.run(None, inputs)
+
+    def look(self, image: np.ndarray, box: Box, background: np.ndarray | None) -> Maps:
+        layout = LAYOUTS[self.settings.backbone]
+        matrix, shape = layout.frame(box)
+        rgb = cut(image, matrix, shape)
+        changed = None if background is None else foreground(rgb, cut(background, matrix, shape))
+        if changed is not None and np.count_nonzero(changed > GREY) < _LEAST_FOREGROUND * changed.size:
+            changed = None
+        pixels = channels(rgb, changed)
+        both = np.stack([pixels, cv2.flip(pixels, 1)]) if self.settings.mirror else pixels[None]
+        joints, limbs, swaps, people = self.run(both)
+        joints = np.exp(joints - joints.max(axis=(2, 3), keepdims=True))
+        joints /= joints.sum(axis=(2, 3), keepdims=True)
+        limbs = limbs.reshape(len(both), -1, DIRECTIONS, *limbs.shape[2:])
+        if self.settings.mirror:
+            twins, twin_parts = self.skeleton.mirror, self._twin_parts
+            turned = (DIRECTIONS // 2 - np.arange(DIRECTIONS)) % DIRECTIONS
+            joints[0] = (joints[0] + joints[1, twins, :, ::-1]) / 2
+            limbs[0] = (limbs[0] + limbs[1, twin_parts[:, None], turned, :, ::-1]) / 2
+            swaps[0] = (swaps[0] + swaps[1, twins, :, ::-1]) / 2
+        corner = (layout.cell / 4 - 0.5 - matrix[:, 2]) / matrix[0, 0]
+        return Maps(
+            joints[0],
+            limbs[0],
+            swaps[0],
+            people[0],
+            corner,
+            layout.cell / 2 / matrix[0, 0],
+            changed is not None,
+        )
+
+    @cached_property
+    def _twin_parts(self) -> np.ndarray:
+        """(P,): the part that each one becomes in a mirror."""
+        unit = np.eye(len(self.skeleton.keypoints))
+        own, mirrored = (np.hstack(self.skeleton.segments(one)) for one in (unit, unit[self.skeleton.mirror]))
+        return np.abs(own[:, None] - mirrored).sum(axis=2).argmin(axis=1)
+
+    @cached_property
+    def _session(self) -> Any:
+        return _session(self.graph)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Network, (self.graph, self.skeleton, self.settings)
+
+
+@lru_cache(maxsize=2)  # a worker gets a new copy of the model with each job
+def _session(graph: bytes) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # work is shared out by picture
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -1,0 +1,114 @@
+"""Find people in a whole picture, with a network's person map on a pyramid of sizes."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from pslib.appearance.learned_crop import LAYOUTS, NOBODY, centred, channels, cut
+from pslib.appearance.learned_network import Maps, Network
+from pslib.body.boxes import Box, box_size, intersection, iou
+
+_OCTAVE = 3.6  # one pass finds people whose sizes differ by this much
+_SMALLEST = 0.3  # the least that it finds, over the size of the person in a crop
+_WIDEST = 8.0  # the longer side of the finest level, in those sizes: this bounds the time on a large picture
+_WORTH_A_LOOK = 0.45  # of the presence that counts as somebody
+_MOST_LOOKS = 100
+_STILL = 0.1  # more presence is asked of someone who is part of the background
+
+
+class Found(NamedTuple):
+    presence: float
+    box: Box
+
+
+def search(network: Network, image: np.ndarray, background: np.ndarray | None, everyone: bool) -> list[Box]:
+    """Boxes, the most prominent first. Unless `everyone` is wanted, the search stops at one."""
+
+    def confirmed(scales: np.ndarray, most: int) -> Iterator[Found]:
+        least = network.settings.presence
+        candidates = [
+            one for scale in scales for one in _candidates(network, image, scale, _WORTH_A_LOOK * least)
+        ]
+        for candidate in _by_prominence(_distinct(candidates), image)[:most]:
+            maps = network.look(image, candidate.box, background)
+            closer = _somebody(maps, candidate.box)
+            if closer.presence >= least + _STILL * (background is not None and not maps.moved):
+                yield closer
+
+    scales = _scales(network, max(image.shape[:2]))
+    if everyone and (found := _distinct(list(confirmed(scales, _MOST_LOOKS)))):
+        return [one.box for one in _by_prominence(found, image)]
+    # The last resort is a close-up, of somebody who is twice the picture's size.
+    levels = [*([] if everyone else scales), scales[0] / 2]
+    firsts = (one.box for scale in levels for one in confirmed(np.array([scale]), 2))
+    return list(islice(firsts, 1))
+
+
+def presence(maps: Maps, points: np.ndarray) -> float:
+    """How sure the person map is that somebody is centred among these (K, 2) places on the joint maps."""
+    column, row = ((points.min(axis=0) + points.max(axis=0) + 1) / 4).astype(int).clip(0).tolist()
+    near = maps.people[0, max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
+    return 1 / (1 + math.exp(NOBODY - near.max(initial=-9)))
+
+
+def _somebody(maps: Maps, box: Box) -> Found:
+    """Whoever best matches a box, by the person map of a crop round it."""
+    peaks = _peaks(maps.people, maps.corner + maps.spacing / 2, 2 * maps.spacing, 0.1)
+    return max(peaks, key=lambda one: one.presence * iou(one.box, box), default=Found(0.0, box))
+
+
+def _scales(network: Network, side: int) -> np.ndarray:
+    """From the one at which a person fills the picture, to the one for the smallest person."""
+    person = LAYOUTS[network.settings.backbone].person_pixels
+    coarsest = 1.1 * person / side
+    finest = min(_SMALLEST * person / network.settings.smallest_person, _WIDEST * person / side)
+    if finest < 1.2 * coarsest:
+        return np.array([coarsest])
+    return np.geomspace(coarsest, finest, 1 + int(np.ceil(np.log(finest / coarsest) / np.log(_OCTAVE))))
+
+
+def _candidates(network: Network, image: np.ndarray, scale: float, least: float) -> list[Found]:
+    layout, (height, width) = LAYOUTS[network.settings.backbone], image.shape[:2]
+    columns, rows = (layout.whole(side * scale / layout.cell + 1) for side in (width, height))
+    matrix = centred(((width - 1) / 2, (height - 1) / 2), scale, (columns, rows))
+    people = network.run(channels(cut(image, matrix, (columns, rows)), None)[None])[3][0]
+    corner = ((layout.cell - 1) / 2 - matrix[:, 2]) / scale
+    return _peaks(people, corner, layout.cell / scale, least)
+
+
+def _peaks(people: np.ndarray, corner: np.ndarray, spacing: float, least: float) -> list[Found]:
+    """The local maxima of a person map whose first cell is at `corner` in the picture."""
+    presence = 1 / (1 + np.exp(NOBODY - people[0]))
+    rows, columns = np.nonzero((presence >= least) & (presence == cv2.dilate(presence, np.ones((3, 3)))))
+    across, down, *logs = people[1:, rows, columns].astype(float)
+    centres = np.column_stack([columns + across, rows + down]) * spacing + corner
+    sides = np.exp(np.column_stack(logs).clip(-2, 2) + 2) * spacing
+    boxes = np.hstack([centres - sides / 2, sides]).tolist()
+    return [Found(one, tuple(box)) for one, box in zip(presence[rows, columns].tolist(), boxes)]
+
+
+def _distinct(found: list[Found]) -> list[Found]:
+    """Without those that repeat a surer one, or are a piece of them."""
+    kept: list[Found] = []
+    for one in sorted(found, reverse=True):
+        area = one.box[2] * one.box[3]
+        if all(
+            iou(one.box, sure.box) < 0.45 and intersection(one.box, sure.box) < 0.8 * area for sure in kept
+        ):
+            kept.append(one)
+    return kept
+
+
+def _by_prominence(found: list[Found], image: np.ndarray) -> list[Found]:
+    """Sure, large and central people first."""
+
+    def prominence(one: Found) -> float:
+        (x, y, width, height), (rows, columns) = one.box, image.shape[:2]
+        aside = ((x + width / 2) / columns - 0.5) ** 2 + ((y + height / 2) / rows - 0.5) ** 2
+        return one.presence**2 * box_size(one.box) * math.exp(-4 * aside)
+
+    return sorted(found, key=prominence, reverse=True)

@@ -9,6 +9,42 @@ stages:
     metrics:
       - reports/current/01_data.json: {cache: false}
 
+  body:
+    cmd: python -m pslib.workbench.run 02_body
+    params:
+      [data, body, model.grid, model.box_margin, model.views, model.share_templates, model.lambda_length,
+       model.prior, model.lambda_mixing, model.pyramid_levels]
+    deps:
+      [notebooks/02_body.ipynb, data/prepared, pslib/stages/body.py, pslib/workbench, pslib/appearance,
+       pslib/body, pslib/data, pslib/inference, pslib/selection, pslib/settings.py, pslib/structure.py]
+    outs: [reports/current/02_body.html, reports/current/02_body]
+    metrics:
+      - reports/current/02_body.json: {cache: false}
+
+  poses:
+    cmd: python -m pslib.workbench.run 03_poses
+    params: [data, model, poses]
+    deps:
+      [notebooks/03_poses.ipynb, data/prepared, pslib/stages/poses.py, pslib/stages/body.py,
+       pslib/stages/boxes.py, pslib/workbench, pslib/appearance, pslib/body, pslib/data, pslib/inference,
+       pslib/selection, pslib/settings.py, pslib/structure.py, pslib/evaluation, pslib/scene,
+       pslib/model.py, pslib/parallel.py, pslib/recipes.py]
+    outs: [reports/current/03_poses.html, reports/current/03_poses]
+    metrics:
+      - reports/current/03_poses.json: {cache: false}
+
+  sweep:
+    cmd: python -m pslib.workbench.run 08_sweep
+    params: [data, model, sweep]
+    deps:
+      [notebooks/08_sweep.ipynb, data/prepared, pslib/stages/sweep.py, pslib/stages/boxes.py,
+       pslib/workbench, pslib/appearance, pslib/body, pslib/data, pslib/inference, pslib/selection,
+       pslib/settings.py, pslib/structure.py, pslib/evaluation, pslib/scene, pslib/model.py,
+       pslib/parallel.py, pslib/recipes.py]
+    outs: [reports/current/08_sweep.html, reports/current/08_sweep]
+    metrics:
+      - reports/current/08_sweep.json: {cache: false}
+
   index:
     cmd: python -m pslib.workbench.index
     params:

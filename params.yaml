@@ -35,3 +35,52 @@ model:
   view_choice: prior  # or posterior
   selection: posterior  # or rescored
   seed: 0
+
+body:
+  part: null  # whose joint is drawn; null means the right upper leg, as in the thesis
+
+poses:
+  folds: 10
+  boxes: detected  # or true, or jittered
+  leave_out:  # names or kinds of parts; results are given with and without them
+    - lower_arm
+
+sweep:
+  folds: 5
+  boxes: detected
+  values:  # any parameter of `model`, with the values to try beside its own
+    lambda_length:
+      - 0.0
+      - 0.9
+      - 1.05
+    lambda_correction:
+      - 0.25
+      - 0.5
+      - 0.75
+      - 1.0
+    lambda_mixing:
+      - 0.05
+      - 0.25
+      - 0.5
+      - 1.0
+    grid:
+      step:
+        - 3
+        - 4
+        - 6
+        - 8
+      orientations:
+        - 16
+        - 24
+        - 32
+        - 48
+      scales:
+        - - 1.0
+        - - 1.0
+          - 0.7
+    samples:
+      - 10
+      - 30
+      - 100
+      - 300
+      - 1000

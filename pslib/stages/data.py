@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from pslib.body.boxes import box_size
 from pslib.data.dataset import Dataset
 from pslib.data.pictures import picture_size, read_people, read_pictures
-from pslib.workbench.figures import draw_sticks, gallery, show_picture
+from pslib.workbench.figures import draw_sticks, gallery, show_picture, spaced
 from pslib.workbench.sources import Data, DataParams, thinned
 from pslib.workbench.style import WIDTH
 
@@ -73,9 +73,7 @@ def spread_figure(dataset: Dataset) -> Figure:
     drawing, (size, hidden) = plt.subplots(1, 2, figsize=(WIDTH, 2.9))
     size.hist(sizes(dataset), bins=20, rwidth=0.9)
     size.set(xlabel="longer side of the box (px)", ylabel="people")
-    hidden.barh(
-        [name.replace("_", " ") for name in dataset.skeleton.keypoints], 100 * dataset.hidden.mean(axis=0)
-    )
+    hidden.barh([spaced(name) for name in dataset.skeleton.keypoints], 100 * dataset.hidden.mean(axis=0))
     hidden.set(xlabel="flagged hidden or unlabelled (%)", xlim=(0, max(hidden.get_xlim()[1], 10)))
     hidden.tick_params(axis="y", labelsize=8)
     return drawing

@@ -18,6 +18,11 @@ from pslib.workbench.style import RED, WIDTH
 _ASPECT = 1.5  # of a panel that shows one person
 
 
+def spaced(name: str) -> str:
+    """`left_upper_arm` as a label."""
+    return name.replace("_", " ")
+
+
 def gallery(count: int, columns: int = 6, aspect: float = _ASPECT) -> tuple[Figure, list[Axes]]:
     """`count` bare panels for pictures, each `aspect` times as tall as it is wide."""
     rows = max(math.ceil(count / columns), 1)

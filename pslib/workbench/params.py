@@ -1,10 +1,9 @@
 """Read and check params.yaml.
 
-The section `model` changes the thesis's settings. Any other section NAME is checked by the class
-`Params` in `pslib.stages.NAME`.
+The section `model` changes the thesis's settings. The notebook NN_NAME has the section NAME, which is
+checked by the class `Params` in `pslib.stages.NAME`.
 """
 
-import pkgutil
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +11,6 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from pslib import stages
 from pslib.data.files import read_yaml
 from pslib.errors import InputError, first_problem
 from pslib.settings import Settings
@@ -56,11 +54,12 @@ def section(params: Mapping[str, Any], name: str, kind: type[Checked]) -> Checke
 
 def check(params: Mapping[str, Any]) -> None:
     """Refuse an unknown section or parameter, or a value out of range."""
-    known = ["model", *(module.name for module in pkgutil.iter_modules(stages.__path__))]
+    notebooks = sorted(project_root().glob("notebooks/[0-9]*_*.ipynb"))
+    known = ["model", *(path.stem.partition("_")[2] for path in notebooks)]
     for name in params:
         if name not in known:
             raise InputError(f"{FILE}: there is no section `{name}`; choose from {', '.join(known)}")
-        kind = Settings if name == "model" else import_module(f"{stages.__name__}.{name}").Params
+        kind = Settings if name == "model" else import_module(f"pslib.stages.{name}").Params
         section(params, name, kind)
 
 

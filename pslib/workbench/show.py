@@ -1,5 +1,6 @@
 """Figures, tables and findings, alike in JupyterLab and in a report. Text is never read as markup."""
 
+import re
 from base64 import b64encode
 from html import escape
 from io import BytesIO
@@ -34,6 +35,7 @@ def table(values: pd.DataFrame, caption: str, decimals: int = 1) -> None:
         values if numbered else values.rename_axis([name or "" for name in values.index.names]).reset_index()
     )
     body = shown.to_html(index=False, border=0, na_rep="–", float_format=f"{{:,.{decimals}f}}".format)
+    body = re.sub(r"<td>(?=[^<]{0,18}<)", '<td class="short">', body)  # `65 (58–71)` must not be broken
     _html(
         f'<figure class="table"><figcaption>{escape(caption)}</figcaption>'
         f'<div class="scroll">{body}</div></figure>'

@@ -6,16 +6,15 @@ import cv2
 import numpy as np
 
 from pslib.appearance import learned_kernels as kernels
-from pslib.appearance.learned_network import Maps, Network
+from pslib.appearance.learned_network import FLOOR, Maps, Network
 from pslib.appearance.learned_search import presence, search
 from pslib.appearance.source import Arrays, Examples, Source
 from pslib.appearance.window import Window
 from pslib.body.boxes import Box, box_size
 from pslib.body.pose import Proposal
 from pslib.body.shapes import Body
+from pslib.errors import InputError
 from pslib.settings import Settings
-
-_FLOOR = 1e-5  # the least probability of a joint's place
 
 
 class Learned(Source):
@@ -23,7 +22,12 @@ class Learned(Source):
 
     def __init__(self, body: Body, settings: Settings, learned: Arrays) -> None:
         super().__init__(body, settings, learned)
-        self.network = Network(learned["graph"].tobytes(), body.skeleton, settings.network)
+        self.network = Network(learned["graph"].tobytes(), body.skeleton, settings.network, "resnet18")
+        self.head = None
+        if settings.network.backbone == "dinov2":
+            if "head" not in learned:
+                raise InputError("network.backbone: this takes effect in training, so train again with it")
+            self.head = Network(learned["head"].tobytes(), body.skeleton, settings.network, "dinov2")
         self.sides = "body" if learned["own_sides"] else "picture"
 
     @classmethod
@@ -37,7 +41,11 @@ class Learned(Source):
 
     def maps(self, window: Window) -> Maps:
         if self.name not in window.memo:
-            window.memo[self.name] = self.network.look(window.image, window.box, window.background)
+            where = window.image, window.box, window.background
+            maps = self.network.look(*where)
+            if self.head:
+                maps = maps.blended(self.head.look(*where), self.settings.network.head_share)
+            window.memo[self.name] = maps
         return window.memo[self.name]
 
     def evidence(self, window: Window) -> np.ndarray:
@@ -46,7 +54,7 @@ class Learned(Source):
         # A state stands for every placement that snaps to it, so it reads the mass round its joints.
         stacked = maps.joints.reshape(-1, maps.joints.shape[2])
         blurred = cv2.GaussianBlur(stacked, (3, 3), max(body.grid.step * unit / 2, 0.3))
-        joints = np.log(blurred + np.float32(_FLOOR)).reshape(maps.joints.shape)
+        joints = np.log(blurred + FLOOR).reshape(maps.joints.shape)
         ends, shares, reaches = self._readings
         parts = np.empty((*reaches.shape[:3], *window.shape), np.float32)
         origin, stride = (window.origin - maps.corner) / maps.spacing, body.grid.step * unit
@@ -63,13 +71,12 @@ class Learned(Source):
 
     @cached_property
     def _readings(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each part: the joints at its ends, its share of their evidence, and (S, O, 2) ways to its tip."""
+        """Each part's end joints, its share of their evidence, and (S, O, 2) ways to its tip."""
         skeleton, lengths = self.body.skeleton, self.body.lengths[self.body.template_of[0]]
         points = [(part.start, part.end) for part in skeleton.parts]
         ends = np.array([[skeleton.index(point[0]) for point in pair] for pair in points])
-        mapped = np.array(
-            [[len(point) == 1 for point in pair] for pair in points]
-        )  # a mean of joints has no map
+        # A mean of joints has no map.
+        mapped = np.array([[len(point) == 1 for point in pair] for pair in points])
         shares = mapped / np.bincount(ends[mapped])[ends]
         reaches = self.body.grid.place(lengths[:, None] * [1, 0]).transpose(2, 0, 1, 3)
         return ends, shares.astype(np.float32), np.ascontiguousarray(reaches)

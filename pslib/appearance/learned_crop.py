@@ -40,11 +40,11 @@ class Layout:
         return 2 * self.cell * int(np.ceil(cells / 2 - 1e-6))
 
 
-LAYOUTS: dict[Backbone, Layout] = {"resnet18": Layout(8, 15.5), "dinov2": Layout(14, 12.5)}
+LAYOUTS: dict[Backbone, Layout] = {"resnet18": Layout(8, 15.5), "dinov2": Layout(14, 14.0)}
 
 
 def centred(centre: tuple[float, float], scale: float, shape: tuple[int, int]) -> np.ndarray:
-    """The 2×3 map that scales a picture and puts `centre` in the middle of a crop of this width and height."""
+    """The 2×3 map that scales a picture and puts `centre` in the middle of a crop, width by height."""
     x, y = ((side - 1) / 2 - scale * at for side, at in zip(shape, centre))
     return np.array([[scale, 0, x], [0, scale, y]])
 

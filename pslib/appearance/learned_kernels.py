@@ -20,8 +20,8 @@ def part_evidence(
 ) -> None:  # fmt: skip
     """out[p, s, o, row, column] = the weighted log maps at that state's anchor, tip and midpoint.
 
-    Part p reads joints[ends[p]] with the weights shares[p]. `reaches` (P, S, O, 2) leads from an anchor to its
-    tip, and anchors lie `stride` apart from `origin`. Beyond a map's edge, the edge's value holds.
+    Part p reads joints[ends[p]] with the weights shares[p]. `reaches` (P, S, O, 2) leads from an anchor to
+    its tip. Anchors lie `stride` apart from `origin`. Beyond a map's edge, the edge's value holds.
     """
     parts, scales, turns, rows, columns = out.shape
     directions, (height, width) = limbs.shape[1], joints.shape[1:]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -10,8 +10,9 @@ import numpy as np
 from pslib.appearance.learned_crop import DIRECTIONS, GREY, LAYOUTS, channels, cut, foreground
 from pslib.body.boxes import Box
 from pslib.body.skeleton import Skeleton
-from pslib.settings_network import NetworkSettings
+from pslib.settings_network import Backbone, NetworkSettings
 
+FLOOR = 1e-5  # the least probability of a joint's place
 _LEAST_FOREGROUND = 0.04  # of a crop. Whoever shows less has stood still, and is part of the background
 
 
@@ -26,24 +27,54 @@ class Maps(NamedTuple):
     spacing: float  # the picture's pixels from one such value to the next
     moved: bool  # the crop differs from a background, and the network was shown where
 
+    def blended(self, other: Self, share: float) -> Self:
+        """These maps, and a share of another network's, as a weighted geometric mean."""
+
+        def aligned(maps: np.ndarray, like: np.ndarray, steps: int) -> np.ndarray:
+            tables = []
+            for axis in (0, 1):
+                ours = self.corner[axis] + self.spacing * (
+                    steps * np.arange(like.shape[-1 - axis]) + (steps - 1) / 2
+                )
+                theirs = ((ours - other.corner[axis]) / other.spacing - (steps - 1) / 2) / steps
+                cells = np.arange(maps.shape[-1 - axis])
+                tables.append(
+                    (1 - np.abs(theirs.clip(0, cells[-1])[:, None] - cells)).clip(0).astype(np.float32)
+                )
+            return tables[1] @ maps @ tables[0].T
+
+        def mixed(ours: np.ndarray, theirs: np.ndarray, steps: int) -> np.ndarray:
+            return (1 - share) * ours + share * aligned(theirs, ours, steps)
+
+        joints = _softmax(mixed(np.log(self.joints + FLOOR), np.log(other.joints + FLOOR), 1))
+        return self._replace(
+            joints=joints, limbs=mixed(self.limbs, other.limbs, 2), swaps=mixed(self.swaps, other.swaps, 2)
+        )
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max(axis=(-2, -1), keepdims=True))
+    return odds / odds.sum(axis=(-2, -1), keepdims=True)
+
 
 @dataclass(frozen=True, eq=False)
 class Network:
     graph: bytes
     skeleton: Skeleton
     settings: NetworkSettings
+    backbone: Backbone
 
     def run(self, pixels: np.ndarray) -> list[np.ndarray]:
         """(N, H, W, 4) uint8 -> the logits of joints, limbs, swaps and people."""
         inputs = {"pixels": pixels}
-        if self.settings.backbone == "dinov2":
+        if self.backbone == "dinov2":
             from pslib.training.backbones import load_dino
 
             inputs["features"] = load_dino(self.settings.backbone_folder).features(pixels)
         return self._session.run(None, inputs)
 
     def look(self, image: np.ndarray, box: Box, background: np.ndarray | None) -> Maps:
-        layout = LAYOUTS[self.settings.backbone]
+        layout = LAYOUTS[self.backbone]
         matrix, shape = layout.frame(box)
         rgb = cut(image, matrix, shape)
         changed = None if background is None else foreground(rgb, cut(background, matrix, shape))
@@ -52,8 +83,7 @@ class Network:
         pixels = channels(rgb, changed)
         both = np.stack([pixels, cv2.flip(pixels, 1)]) if self.settings.mirror else pixels[None]
         joints, limbs, swaps, people = self.run(both)
-        joints = np.exp(joints - joints.max(axis=(2, 3), keepdims=True))
-        joints /= joints.sum(axis=(2, 3), keepdims=True)
+        joints = _softmax(joints)
         limbs = limbs.reshape(len(both), -1, DIRECTIONS, *limbs.shape[2:])
         if self.settings.mirror:
             twins, twin_parts = self.skeleton.mirror, self._twin_parts
@@ -84,10 +114,10 @@ class Network:
         return _session(self.graph)
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return Network, (self.graph, self.skeleton, self.settings)
+        return Network, (self.graph, self.skeleton, self.settings, self.backbone)
 
 
-@lru_cache(maxsize=2)  # a worker gets a new copy of the model with each job
+@lru_cache(maxsize=4)  # a worker gets a new copy of the model with each job
 def _session(graph: bytes) -> Any:
     import onnxruntime
 

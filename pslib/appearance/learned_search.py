@@ -15,8 +15,9 @@ from pslib.body.boxes import Box, box_size, intersection, iou
 _OCTAVE = 3.6  # one pass finds people whose sizes differ by this much
 _SMALLEST = 0.3  # the least that it finds, over the size of the person in a crop
 _WIDEST = 8.0  # the longer side of the finest level, in those sizes: this bounds the time on a large picture
-_WORTH_A_LOOK = 0.45  # of the presence that counts as somebody
+_WORTH_A_LOOK = 0.5  # of the presence that counts as somebody
 _MOST_LOOKS = 100
+_USUAL_CLARITY, _CLARITY = -2.0, 0.13  # the mean log of the joint maps' peaks, and its weight
 _STILL = 0.1  # more presence is asked of someone who is part of the background
 
 
@@ -36,8 +37,11 @@ def search(network: Network, image: np.ndarray, background: np.ndarray | None, e
         for candidate in _by_prominence(_distinct(candidates), image)[:most]:
             maps = network.look(image, candidate.box, background)
             closer = _somebody(maps, candidate.box)
-            if closer.presence >= least + _STILL * (background is not None and not maps.moved):
-                yield closer
+            # Clutter can look like somebody at one size, but seldom at two, and its joints are vague.
+            clarity = float(np.log(maps.joints.max(axis=(1, 2))).mean()) - _USUAL_CLARITY
+            sure = (candidate.presence + 2 * closer.presence) / 3 + _CLARITY * clarity
+            if sure >= least + _STILL * (background is not None and not maps.moved):
+                yield Found(sure, closer.box)
 
     scales = _scales(network, max(image.shape[:2]))
     if everyone and (found := _distinct(list(confirmed(scales, _MOST_LOOKS)))):
@@ -63,7 +67,7 @@ def _somebody(maps: Maps, box: Box) -> Found:
 
 def _scales(network: Network, side: int) -> np.ndarray:
     """From the one at which a person fills the picture, to the one for the smallest person."""
-    person = LAYOUTS[network.settings.backbone].person_pixels
+    person = LAYOUTS[network.backbone].person_pixels
     coarsest = 1.1 * person / side
     finest = min(_SMALLEST * person / network.settings.smallest_person, _WIDEST * person / side)
     if finest < 1.2 * coarsest:
@@ -72,7 +76,7 @@ def _scales(network: Network, side: int) -> np.ndarray:
 
 
 def _candidates(network: Network, image: np.ndarray, scale: float, least: float) -> list[Found]:
-    layout, (height, width) = LAYOUTS[network.settings.backbone], image.shape[:2]
+    layout, (height, width) = LAYOUTS[network.backbone], image.shape[:2]
     columns, rows = (layout.whole(side * scale / layout.cell + 1) for side in (width, height))
     matrix = centred(((width - 1) / 2, (height - 1) / 2), scale, (columns, rows))
     people = network.run(channels(cut(image, matrix, (columns, rows)), None)[None])[3][0]

@@ -185,7 +185,7 @@ class Augmenter:
         return keypoints + size * pushes / np.linalg.norm(weights, axis=1, keepdims=True)
 
     def _warp(self, subject: Subject, keypoints: np.ndarray, linear: np.ndarray) -> Warp:
-        """The map back from the canvas that is near to `linear` and takes `keypoints` to the subject's own."""
+        """A map back from the canvas, near to `linear`, that takes `keypoints` to the subject's own."""
         known = np.isfinite(keypoints[:, 0])
         points, back = keypoints[known], np.linalg.inv(linear).T
         offsets = subject.keypoints[known] - points @ back
@@ -215,7 +215,7 @@ class Augmenter:
         canvas.people += [moved(one, matrix) for one in everybody]
 
     def _backdrop(self, canvas: Canvas, whole: bool = False, piece: bool = False) -> None:
-        """Some of a picture of nobody, or all of it. A `piece` shows that a pasted edge is no sign of a person."""
+        """Some or all of a picture of nobody. A `piece` shows that a pasted edge is no sign of a person."""
         random, patch = self.random, self.backdrops[self.random.integers(len(self.backdrops))]
         sides, shape = np.array(patch.rgb.shape[1::-1]), np.array(canvas.shape)
         fills, fits = sorted(sides / shape)

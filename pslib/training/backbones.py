@@ -31,7 +31,7 @@ def pretrained(backbone: Backbone, folder: str | None = None) -> dict[str, Tenso
     if folder is not None:
         path = Path(folder).expanduser() / WEIGHTS_FILE
     else:
-        path = _download(repository)
+        path = _download(repository, "backbone" if backbone == "dinov2" else "imagenet")
         if pooch.file_hash(str(path)) != checksum:
             raise InputError(f"{path}: not the recorded weights of {repository}; delete it and try again")
     try:
@@ -40,13 +40,13 @@ def pretrained(backbone: Backbone, folder: str | None = None) -> dict[str, Tenso
         raise InputError(f"{path}: cannot read the weights of {repository} ({error})") from error
 
 
-def _download(repository: str) -> Path:
+def _download(repository: str, setting: str) -> Path:
     try:
         return Path(hf_hub_download(repository, WEIGHTS_FILE))
     except OSError as error:
         raise InputError(
             f"cannot download {repository}; put its {WEIGHTS_FILE} in a folder and name that in the "
-            "setting network.backbone_folder"
+            f"setting network.{setting}_folder"
         ) from error
 
 

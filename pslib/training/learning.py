@@ -9,10 +9,11 @@ from torch import Tensor, nn
 
 from pslib.appearance.learned_crop import LAYOUTS
 from pslib.appearance.source import Arrays
-from pslib.body.skeleton import Skeleton
-from pslib.data.archive import SHIPPED, read_archive
+from pslib.body.skeleton import HUMAN, Skeleton
+from pslib.data.archive import SHIPPED, inside, read_archive
 from pslib.data.dataset import Dataset
 from pslib.settings import Settings
+from pslib.settings_network import NetworkSettings
 from pslib.training.augment import Augmenter, Mix
 from pslib.training.backbones import load_dino, pretrained
 from pslib.training.export import export, quantise, weights_of
@@ -20,11 +21,16 @@ from pslib.training.fitting import backbone_batches, fit_accurate, fit_fast, ten
 from pslib.training.networks import AccurateNetwork, FastNetwork, fold
 from pslib.training.subjects import gather, teach
 
+Weights = dict[str, Tensor]
+
 # A person's own camera shows few surprises, and the shipped weights know those already.
 _GENTLE = Mix(
     scene=0.15, any_way_up=0.03, new_backdrop=0.15, neighbour=0.2, occluder=0.2, cut_off=0.06, degrade=0.1
 )
+# The small network finds people for the head, which so needs no scenes.
+_CROPS = Mix(scene=0, any_way_up=0.12, new_backdrop=0.2, occluder=0.2, cut_off=0.08, degrade=0.15)
 _AGAIN = 0.4  # the share of the steps that a network gets when it has seen most of the people already
+_MOST_KEPT = 24_000  # examples of the backbone's features, of 0.4 MB each
 
 
 def learn_network(
@@ -33,37 +39,43 @@ def learn_network(
     settings: Settings,
     earlier: Arrays | None = None,
 ) -> Arrays:
-    """Data sets share a skeleton, but may differ in their sides. `earlier` is a network to go on from."""
-    chosen, skeleton = settings.network, datasets[0].skeleton
-    if earlier is not None and chosen.steps == 0:
-        return earlier
-    gathered = [gather(dataset, background, LAYOUTS[chosen.backbone]) for dataset in datasets]
-    subjects, backdrops = ([patch for pair in gathered for patch in pair[side]] for side in (0, 1))
-    tuning = chosen.backbone == "resnet18" and chosen.start == "shipped"
-    steps = int(np.clip(4 * len(subjects), 250, 3000)) if chosen.steps is None else chosen.steps
-    steps = steps if earlier is None else round(_AGAIN * steps)
-    mix, seed = _GENTLE if tuning else Mix(), settings.seed + (earlier is not None)
-    augmenter = Augmenter(subjects, backdrops, skeleton, LAYOUTS[chosen.backbone], mix, seed)
-    weights = None if earlier is None else weights_of(earlier["graph"].tobytes())
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        graph = (_fast if chosen.backbone == "resnet18" else _accurate)(augmenter, settings, steps, weights)
-    own_sides = any(dataset.sides == "body" for dataset in datasets)
-    return {"graph": np.frombuffer(graph, np.uint8), "own_sides": np.array(own_sides)}
+    """Data sets share a skeleton, but may differ in their sides. `earlier` holds networks to go on from."""
+    chosen, learned = settings.network, dict(earlier or {})
+    people = sum(len(dataset.people) for dataset in datasets)
+    tuning = chosen.start == "shipped"
+    usual = np.clip(4 * people, 250, 3000) if tuning else np.clip(10 * people, 500, 10_000)
+    plans = [("graph", _small, LAYOUTS["resnet18"], _GENTLE if tuning else Mix(), chosen.steps, usual)]
+    if chosen.backbone == "dinov2":
+        plans.append(
+            ("head", _head, LAYOUTS["dinov2"], _CROPS, chosen.head_steps, np.clip(8 * people, 400, 4800))
+        )
+    for name, train, layout, mix, steps, usual in plans:
+        steps, again = int(usual) if steps is None else steps, name in learned
+        if again and not steps:
+            continue
+        gathered = [gather(dataset, background, layout) for dataset in datasets]
+        subjects, backdrops = ([patch for pair in gathered for patch in pair[side]] for side in (0, 1))
+        augmenter = Augmenter(subjects, backdrops, datasets[0].skeleton, layout, mix, settings.seed + again)
+        weights = weights_of(learned[name].tobytes()) if again else None
+        with torch.random.fork_rng():
+            torch.manual_seed(augmenter.seed)
+            graph = train(augmenter, chosen, round(_AGAIN * steps) if again else steps, weights)
+        learned[name] = np.frombuffer(graph, np.uint8)
+    return {"own_sides": np.array(any(dataset.sides == "body" for dataset in datasets))} | learned
 
 
-def _fast(augmenter: Augmenter, settings: Settings, steps: int, weights: dict[str, Tensor] | None) -> bytes:
+def _small(augmenter: Augmenter, settings: NetworkSettings, steps: int, weights: Weights | None) -> bytes:
     skeleton = augmenter.skeleton
     network = FastNetwork(skeleton)
     if weights is not None:
         _restore(network, weights)
         rates = 0.0015, 0.003
-    elif settings.network.start == "shipped":
+    elif settings.start == "shipped":
         _restore(network, _shipped_weights(network, skeleton))
         rates = 0.003, 0.006
     else:
-        network.start_from_imagenet(pretrained("resnet18", settings.network.backbone_folder))
-        teach(augmenter.subjects, augmenter.backdrops, load_dino())
+        network.start_from_imagenet(pretrained("resnet18", settings.imagenet_folder))
+        teach(augmenter.subjects, augmenter.backdrops, load_dino(settings.backbone_folder))
         rates = 0.007, 0.014
     fit_fast(network, tensors(augmenter), skeleton, steps, *rates)
     return packed(network, augmenter)
@@ -75,31 +87,29 @@ def packed(network: FastNetwork, augmenter: Augmenter) -> bytes:
     return quantise(export(network, {"pixels": torch.from_numpy(batches[0])}), batches)
 
 
-def _accurate(
-    augmenter: Augmenter, settings: Settings, steps: int, weights: dict[str, Tensor] | None
-) -> bytes:
+def _head(augmenter: Augmenter, settings: NetworkSettings, steps: int, weights: Weights | None) -> bytes:
     network = AccurateNetwork(augmenter.skeleton)
     if weights is not None:
         _restore(network, weights)
-    kept = backbone_batches(load_dino(settings.network.backbone_folder), augmenter, min(5 * steps, 16_000))
+    kept = backbone_batches(load_dino(settings.backbone_folder), augmenter, min(5 * steps, _MOST_KEPT))
     fit_accurate(network, kept, augmenter.skeleton, steps, 0.015 if weights is None else 0.004)
     return export(network, {"pixels": kept[0]["pixels"], "features": kept[0]["features"].float()})
 
 
-def _restore(network: nn.Module, weights: dict[str, Tensor]) -> None:
+def _restore(network: nn.Module, weights: Weights) -> None:
     fold(network)
     network.load_state_dict(weights)
 
 
-def _shipped_weights(network: FastNetwork, skeleton: Skeleton) -> dict[str, Tensor]:
+def shipped_network() -> Arrays:
+    return inside("estimator/source/learned", read_archive(SHIPPED)[1])
+
+
+def _shipped_weights(network: FastNetwork, skeleton: Skeleton) -> Weights:
     """The shipped weights, with new outputs for the joints and parts that its skeleton lacks."""
-    header, arrays = read_archive(SHIPPED)
-    weights, known = (
-        weights_of(arrays["estimator/source/learned/graph"].tobytes()),
-        Skeleton(**header["skeleton"]),
-    )
-    joints = skeleton.keypoints, known.keypoints
-    parts = tuple([(part.start, part.end) for part in one.parts] for one in (skeleton, known))
+    weights = weights_of(shipped_network()["graph"].tobytes())
+    joints = skeleton.keypoints, HUMAN.keypoints
+    parts = tuple([(part.start, part.end) for part in one.parts] for one in (skeleton, HUMAN))
     for layer, (own, theirs) in {"joints": joints, "swaps": joints, "limbs": parts}.items():
         for name in (f"head.{layer}.weight", f"head.{layer}.bias"):
             shipped = dict(zip(theirs, weights[name].chunk(len(theirs))))

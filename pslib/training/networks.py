@@ -90,7 +90,7 @@ def _centred(pixels: Tensor) -> Tensor:
 
 
 def _pooled(features: Tensor) -> Tensor:
-    """ResNet's max pooling. Slices give the same, without the indices that torch spends most of its time on."""
+    """ResNet's max pooling. Slices give the same, without the indices that take torch most of its time."""
     if torch.onnx.is_in_onnx_export():
         return functional.max_pool2d(features, 3, 2, 1)
     rows = torch.maximum(features[:, :, ::2], features[:, :, 1::2])

@@ -10,11 +10,11 @@ from pslib.data.dataset import Dataset, Picture
 from pslib.data.named import load_named, person_free, split
 from pslib.model import Model, learn
 from pslib.recipes import recipe_settings
-from pslib.training.learning import learn_network
+from pslib.training.learning import learn_network, shipped_network
 
 SETTINGS = {
     "fast": {"network.start": "imagenet", "network.steps": 10_000},
-    "accurate": {"network.steps": 3000},
+    "accurate": {"network.steps": 0, "network.head_steps": 4800},
 }
 
 
@@ -31,16 +31,16 @@ def joined(datasets: list[Dataset]) -> Dataset:
 def train_network(recipe: str) -> Arrays:
     parse, lsp = photos("fit")
     parse = replace(parse, pictures=(*parse.pictures, *map(Picture, person_free("train"))))
-    return learn_network([parse, lsp], None, recipe_settings(recipe, SETTINGS[recipe]))
+    small = shipped_network() if recipe == "accurate" else None
+    return learn_network([parse, lsp], None, recipe_settings(recipe, SETTINGS[recipe]), small)
 
 
 def assemble(recipe: str, network: Arrays) -> Model:
     """Fit the tree round a trained network, and calibrate on the photos that were held out."""
-    settings = recipe_settings(recipe, {"network.steps": 0})
+    settings = recipe_settings(recipe, {"network.steps": 0, "network.head_steps": 0})
     model = learn(recipe, Examples(joined(photos("fit")), None, settings, under("source/learned", network)))
-    return replace(model, settings=recipe_settings(recipe, SETTINGS[recipe])).calibrated(
-        joined(photos("tune"))
-    )
+    model = replace(model, settings=recipe_settings(recipe, SETTINGS[recipe]))
+    return model.calibrated(joined(photos("tune")))
 
 
 def main() -> None:

@@ -53,7 +53,8 @@ class _OneLine(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         text = "".join(one if one.isprintable() else ascii(one)[1:-1] for one in record.getMessage())
-        return f"pslib: error: {text}" if record.levelno >= logging.ERROR else f"pslib: {text}"
+        over_bar = "\r\033[K" if sys.stderr.isatty() else ""
+        return f"{over_bar}pslib: {'error: ' if record.levelno >= logging.ERROR else ''}{text}"
 
 
 class _Parser(argparse.ArgumentParser):

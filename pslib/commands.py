@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -132,7 +133,8 @@ def _estimate_pictures(job: batch.Job, tasks: list[batch.Task], output: Path) ->
         ) as add,
         closing(batch.estimate_all(job, tasks)) as outcomes,
     ):
-        for outcome in parallel.progress(outcomes, len(tasks), "pictures"):
+        watched = len(tasks) > 1 and sys.stderr.isatty()  # in a log, a bar would run into the messages
+        for outcome in parallel.progress(outcomes, len(tasks), "pictures") if watched else outcomes:
             for problem in outcome.problems:
                 log.error("%s", problem)
             problems += len(outcome.problems)
@@ -158,7 +160,8 @@ def evaluate(estimates: Path, labels: Path, skeleton: str | None, as_json: bool)
     if found.names == poses.skeleton.keypoints:
         radii = {number: np.array(radius) for number, radius in found.radii.items()}
     scores = score_predictions(_moved(poses, places), truth, radii)
-    print(json.dumps(_plain(scores), indent=1) if as_json else "\n".join(_score_lines(scores)))
+    text = json.dumps(_plain(scores), indent=1) if as_json else "\n".join(_score_lines(scores))
+    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
     return 0
 
 

@@ -9,13 +9,15 @@ from pathlib import Path
 import numpy as np
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
+from pslib.body.boxes import box_size
 from pslib.body.skeleton import HUMAN, Part, Skeleton
 from pslib.data.files import read_yaml
-from pslib.data.labelfile import LabelFile
-from pslib.data.names import match_keypoints, name_key, sided_pairs, unmatched
+from pslib.data.labelfile import LabelFile, box_round
+from pslib.data.names import COCO_NAMES, match_keypoints, name_key, sided_pairs, unmatched
 from pslib.errors import InputError, first_problem
 
 MOST_KEYPOINTS = 200
+_RIGIDITY = 6  # a bone is short, and above all it keeps its length
 Edge = tuple[str, str]
 log = logging.getLogger(__name__)
 
@@ -42,7 +44,12 @@ def choose_skeleton(choice: Skeleton | str | Path | None, labels: LabelFile) -> 
         return skeleton
     if choice != "human" and labels.skeleton and labels.skeleton.keypoints == labels.names:
         return labels.skeleton
-    if choice == "human" or (choice is None and not unmatched(HUMAN.keypoints, labels.names)):
+    if choice is None and not unmatched(HUMAN.keypoints, labels.names):
+        if extra := unmatched(labels.names, (*HUMAN.keypoints, *COCO_NAMES)):
+            message = "%s: the human skeleton leaves out %s; the skeleton `labels` would use them"
+            log.warning(message, labels.path, ", ".join(extra))
+        return HUMAN
+    if choice == "human":
         return HUMAN
     return _own_skeleton(labels)
 
@@ -68,19 +75,23 @@ def _read_skeleton(path: Path, labels: LabelFile) -> Skeleton:
 
 
 def _own_skeleton(labels: LabelFile) -> Skeleton:
-    """The file's edges, joined up by the shortest others. The root is long, central and often labelled."""
+    """The file's edges, joined up by the most bone-like others. The root is long, central and often labelled."""
     points = dict(zip(labels.names, labels.keypoints.transpose(1, 0, 2)))
     names = tuple(name for name in labels.names if np.isfinite(points[name]).any())
     _check_count(labels.path, names)
     if unused := [name for name in labels.names if name not in names]:
         log.warning("%s: left out keypoints that are never labelled: %s", labels.path, ", ".join(unused))
-    lengths = {}
+    sizes = np.array([box_size(box_round(one.keypoints)) or np.nan for one in labels.people])
+    lengths, costs = {}, {}
     for first, second in combinations(names, 2):
-        distances = np.linalg.norm(points[first] - points[second], axis=1)
+        distances = np.linalg.norm(points[first] - points[second], axis=1) / sizes
         if (distances > 0).any():
-            lengths[first, second] = lengths[second, first] = float(np.nanmean(distances))
+            for edge in ((first, second), (second, first)):
+                lengths[edge] = np.nanmean(distances)
+                costs[edge] = lengths[edge] + _RIGIDITY * np.nanstd(distances)
 
-    given = {*labels.edges, *(edge[::-1] for edge in labels.edges)}
+    known = labels.edges or _human_edges(names)
+    given = {*known, *(edge[::-1] for edge in known)}
     joined, edges = {names[0]}, []
     while len(joined) < len(names):  # Prim's algorithm
         crossing = [edge for edge in lengths if edge[0] in joined and edge[1] not in joined]
@@ -89,7 +100,7 @@ def _own_skeleton(labels: LabelFile) -> Skeleton:
             raise InputError(
                 f"{labels.path}: keypoint {loose!r} is never labelled together with {names[0]!r}"
             )
-        edges.append(min(crossing, key=lambda edge: (edge not in given, lengths[edge])))
+        edges.append(min(crossing, key=lambda edge: (edge not in given, costs[edge])))
         joined.add(edges[-1][1])
 
     beyond = dict.fromkeys(names, 1)
@@ -101,8 +112,17 @@ def _own_skeleton(labels: LabelFile) -> Skeleton:
         return lengths[edge] * labelled * beyond[edge[1]] * (len(names) - beyond[edge[1]])
 
     # With the file's other edges, each keypoint hangs on the root by as few parts as can be.
-    usable = sorted((edge for edge in lengths if edge in given or edge in edges), key=lengths.__getitem__)
+    usable = sorted((edge for edge in lengths if edge in given or edge in edges), key=costs.__getitem__)
     return _skeleton(names, _tree([max(edges, key=fitness), *usable]), labels)
+
+
+def _human_edges(names: Sequence[str]) -> list[Edge]:
+    """The bones between those keypoints that have the human skeleton's names."""
+    own = {name_key(name): name for name in names}
+    bones = [("neck", limb[0][side]) for limb in HUMAN.limbs for side in (0, 1)]
+    bones += [(part.start[0], part.end[0]) for part in HUMAN.parts]
+    keys = [(name_key(start), name_key(end)) for start, end in bones]
+    return [(own[start], own[end]) for start, end in keys if start in own and end in own]
 
 
 def _tree(edges: Sequence[Edge]) -> list[Edge]:

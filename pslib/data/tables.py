@@ -31,6 +31,7 @@ _COLUMNS = {
 _EMPTY = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
 _TRUTH = {"true": True, "yes": True, "1": True, "2": True, "false": False, "no": False, "0": False}
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
+_THOUSANDS = re.compile(r"[1-9]\d?,\d{3}")
 _BOX = ("bboxx", "bboxy", "bboxwidth", "bboxheight")
 
 
@@ -56,7 +57,7 @@ class _Cells:
         return "" if value.lower() in _EMPTY else value
 
     def number(self, column: str) -> float:
-        """NaN for an empty cell. Coordinates are too small for thousands, so a comma is a decimal one."""
+        """NaN for an empty cell. A comma is a decimal one."""
         try:
             return float(self.text(column).replace(",", ".").replace("−", "-") or "nan")
         except ValueError:
@@ -155,6 +156,8 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
+            if delimiter == "," and (odd := next(filter(_THOUSANDS.fullmatch, cells), None)):
+                raise csv.Error(f"{odd!r} could be thousands or a decimal; write numbers like 1234.5")
             if any(cell.strip() for cell in cells):
                 yield reader.line_num, [from_text(cell.strip()) for cell in cells]
     except csv.Error as error:
@@ -201,6 +204,8 @@ def _tidy(rows: Iterator[_Cells]) -> Iterator[_Entry]:
             continue
         key = tuple(row.text(column) for column in ("file", "frame", "id", "trackid"))
         entry = entries.setdefault(key, _Entry(row))
+        if not row.values["keypoint"]:
+            raise InputError(f"{row.path}: line {row.line} names no keypoint")
         name = spellings.setdefault(name_key(row.values["keypoint"]), row.values["keypoint"])
         if name in entry.points:
             raise InputError(
@@ -252,6 +257,8 @@ def _person(number: int, entry: _Entry, names: tuple[str, ...]) -> Person:
     if name.startswith("labeled-data/") and not (folder / "labeled-data").is_dir():
         name = name.rpartition("/")[2]  # DeepLabCut's pictures lie beside their table
     path = named_file(name, folder, folder / "images")
+    if not (path.suffix or path.is_file()):
+        raise row.error("file", "a picture's name, such as a.jpg")
     frame = row.whole("frame") if is_video(path) else None
     if is_video(path) and frame is None:
         raise InputError(f"{row.path}: line {row.line}: a label in a video needs a column frame")

@@ -40,7 +40,7 @@ def read_yolo(path: Path) -> LabelFile:
     nearby = (one for folder in (path, *path.resolve().parents[:2]) for one in _descriptions(folder))
     file = next(nearby, None) if path.is_dir() else path
     try:
-        description = _Description.model_validate(read_yaml(file) if file else {})
+        description = _Description.model_validate((file and read_yaml(file)) or {})
     except ValidationError as error:
         raise InputError(f"{file}: not a YOLO-pose description: {first_problem(error)}") from None
     names = _names(file or path, description)

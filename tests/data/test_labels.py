@@ -112,6 +112,8 @@ def test_tables_as_people_save_them(labels, tmp_path, form, save):
         ("file,a_x,a_y\n1.png,1,5,2,5\n", "line 2 has 5 cells"),
         ("file,a_x,a_y,b_x\n1.png,1,2,3\n", "'b' has a column for x and none for y"),
         ("file,keypoint,x,y\n1.png,a,1,2\n1.png,A,3,4\n", "line 3: a second 'a'"),
+        ('file,a_x,a_y\n1.png,"1,200",2\n', "line 2: '1,200' could be thousands"),
+        ("file,a_x,a_y\n1.png,1,2\nTotal,1,2\n", "line 3: 'Total' in column file"),
         ("file,a_x,a_y\n1.mp4,1,2\n", "needs a column frame"),
     ],
 )

@@ -4,7 +4,9 @@ stages:
   data:
     cmd: python -m pslib.workbench.run 01_data
     params: [data]
-    deps: [notebooks/01_data.ipynb, pslib/stages/data.py, pslib/workbench, data/watched, pslib/body, pslib/data]
+    deps:
+      [notebooks/01_data.ipynb, data/watched, pslib/stages/data.py, pslib/workbench, pslib/body, pslib/data,
+       pslib/settings.py]
     outs: [data/prepared, reports/current/01_data.html, reports/current/01_data]
     metrics:
       - reports/current/01_data.json: {cache: false}

@@ -83,7 +83,8 @@ def run_trials(dataset: Dataset, folds: int, trials: Mapping[Name, Trial]) -> di
 def _run_folds(
     dataset: Dataset, trials: list[Trial], splits: list[tuple[Dataset, Dataset]]
 ) -> list[tuple[np.ndarray, ...]]:
-    folds, rows = Folds(dataset, splits), []
+    folds = Folds(dataset, splits)
+    rows: list[tuple[np.ndarray, ...]] = []
     skeleton, truth, hidden = dataset.skeleton, folds.dataset.keypoints, folds.dataset.hidden
     # The workers keep pace with each other, so the first one's progress stands for all.
     first = folds.dataset.people[0].id == dataset.people[0].id

@@ -88,9 +88,8 @@ def fitted_figure(examples: Examples, body: Body) -> Figure:
     for axes, (person, window, keypoints, view), (_, image) in zip(panels, few, read_people(few.dataset)):
         show_picture(axes, image, person.box, body.views[view])
         draw_trapezoids(axes, body, window.to_picture(_snapped(body, keypoints, view)), window.scale, view)
-        axes.scatter(
-            *window.to_picture(keypoints).T, s=9, color=BLUE, edgecolors="white", linewidths=0.5, zorder=3
-        )
+        x, y = window.to_picture(keypoints).T
+        axes.scatter(x, y, s=9, color=BLUE, edgecolors="white", linewidths=0.5, zorder=3)
     return drawing
 
 

@@ -63,9 +63,8 @@ def people_figure(dataset: Dataset) -> Figure:
     for axes, (person, image) in zip(panels, read_people(chosen)):
         show_picture(axes, image, person.box, person.facing or "")
         draw_sticks(axes, dataset.skeleton, person.keypoints)
-        axes.scatter(
-            *person.keypoints[person.hidden].T, marker="x", color="white", s=14, linewidths=1, zorder=3
-        )
+        x, y = person.keypoints[person.hidden].T
+        axes.scatter(x, y, marker="x", color="white", s=14, linewidths=1, zorder=3)
     return drawing
 
 

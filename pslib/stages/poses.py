@@ -46,7 +46,7 @@ class Params(Section):
 
 def cross_validate(dataset: Dataset, settings: Settings, folds: int, boxes: Boxes) -> dict[str, Scores]:
     """The rows of the report's tables. The first is `settings` with `boxes`, and keeps its samples."""
-    trials = {}
+    trials: dict[str, Trial] = {}
     for density in dict.fromkeys([settings.density, *DENSITIES]):
         for kind in dict.fromkeys([boxes, "true", "jittered"]):
             changed = settings.changed({"density": density})

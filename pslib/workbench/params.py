@@ -63,6 +63,15 @@ def check(params: Mapping[str, Any]) -> None:
         section(params, name, kind)
 
 
+def set_param(params: dict[str, Any], key: str, value: Any) -> None:
+    """In place, by a dotted key."""
+    *parents, last = key.split(".")
+    for name in parents:
+        if not isinstance(params := params.setdefault(name, {}), dict):
+            raise InputError(f"{key}: {name} has no parameters under it")
+    params[last] = value
+
+
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested keys -> dotted ones."""
     flat = {}

@@ -21,7 +21,7 @@ from ruamel.yaml import YAML, YAMLError
 import pslib
 from pslib.errors import InputError
 from pslib.workbench import report
-from pslib.workbench.params import check, project_root, read_params, section
+from pslib.workbench.params import check, project_root, read_params, section, set_param
 from pslib.workbench.publish import publish
 from pslib.workbench.sources import CURRENT, DataParams
 
@@ -99,12 +99,8 @@ def _change(params: dict[str, Any], assignment: str) -> None:
     key, equals, text = assignment.partition("=")
     if not equals:
         raise InputError(f"-S {assignment}: expected NAME=VALUE, as in model.grid.step=8")
-    *parents, last = key.split(".")
-    for name in parents:
-        if not isinstance(params := params.setdefault(name, {}), dict):
-            raise InputError(f"-S {assignment}: {name} has no parameters under it")
     try:
-        params[last] = YAML(typ="safe").load(text)
+        set_param(params, key, YAML(typ="safe").load(text))
     except YAMLError:
         raise InputError(f"-S {assignment}: the value is not valid YAML") from None
 

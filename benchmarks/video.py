@@ -9,7 +9,6 @@ import argparse
 import json
 import os
 import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -123,7 +122,7 @@ def matches(found: Frames, people: list[Person]) -> dict[Person, Found]:
 
 
 def false_detections(found: Frames, matched: dict[Person, Found], video: Path, frames: range) -> int:
-    """Some people have no labels, so a pose is false if it repeats another or lies mostly off the foreground."""
+    """Some people are unlabelled, so a false pose is a duplicate, or lies mostly off the foreground."""
     true, background, count = {id(one) for one in matched.values()}, read_background(video), 0
     for frame, rgb in zip(frames, read_frames(video, frames.start)):
         boxes = [joint_box(one.keypoints) for one in found[frame] if id(one) in true]

@@ -1,4 +1,4 @@
-"""Everybody in a short stretch of frames. A stretch needs nothing from the others, so any worker can do it."""
+"""Everybody in a short stretch of frames. Stretches are independent, so any worker can do one."""
 
 import pickle
 import threading
@@ -10,24 +10,29 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pslib.body.boxes import Box, box_size, intersection
+from pslib.body.boxes import Box, box_size, grow, intersection
 from pslib.body.pose import Pose
 from pslib.data.video import lazy_frames
 from pslib.evaluation.measures import match_boxes
 from pslib.scene.background import EmptyScene, with_shadows
-from pslib.scene.tracks import Sighting, Tracker, sight
+from pslib.scene.detector import blobs
+from pslib.scene.tracks import Sighting, Track, Tracker, sight
 
 if TYPE_CHECKING:
     from pslib.model import Model
 
 STRETCH = 50  # frames
 _SAMPLES = 8  # for each pose, to choose from over time
-_SEARCH_SECONDS = 0.2
-_SAME_BOX = 0.4
-_SAME_POSE = 0.12
-_LEAST_SCORE = 0.1
-_LEAST_IN_VIEW = 0.4
-_UNFOUND_SECONDS = 1.0
+_SEARCH_EVERY = 5  # frames
+_KEEP_SCORE, _FOUND_SCORE, _PATCH_SCORE = 0.4, 0.6, 0.75  # to go on, to start from a search, or from a patch
+_RESHAPE = 0.3  # how far a carried box takes the shape of the last pose
+_LEAST_IN_VIEW = 0.4  # of a box
+_SAME_BOX = 0.4  # IoU
+_SAME_POSE = 0.12  # median distance between joints, in sizes
+_PIECE = 0.7  # of a person's size
+_MEETING = 0.3  # of the smaller box
+_MOST_PATCHES = 4
+_SMALLEST_PATCH = 0.6  # of the smallest person searched for
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +69,7 @@ _worker = _Worker()
 
 
 def follow_stretch(job: Job, number: int) -> list[Seen]:
-    """Workers decode the video for themselves, and only forwards: seeking cannot be trusted to count frames."""
+    """Each worker decodes for itself, and only forwards: seeking cannot be trusted to count frames."""
     start = number * STRETCH
     if _worker.job != job.name or start < _worker.next_frame:
         _worker.model, _worker.frames, _worker.next_frame = pickle.loads(job.model), lazy_frames(job.path), 0
@@ -77,17 +82,16 @@ def follow_stretch(job: Job, number: int) -> list[Seen]:
 
 
 class _Lead(NamedTuple):
-    """Where to look for someone, and when and at what size a search last found them."""
+    """Where to look for someone, and the score that the pose there must reach."""
 
     box: Box
-    found_at: int
-    found_sides: tuple[float, float]
+    least_score: float
 
 
 class Follower:
     """Estimates every person in every frame, in boxes carried over from the frame before.
 
-    The whole frame is searched only a few times a second, for newcomers and to check on the rest.
+    The whole frame is searched only now and then, for newcomers and to correct the boxes.
     """
 
     def __init__(
@@ -95,56 +99,82 @@ class Follower:
     ) -> None:
         self._model, self._scene, self._tracker = model, EmptyScene(background), Tracker(rate)
         self._samples, self._seed = max(samples or 0, _SAMPLES), seed
-        self._search_every = max(round(_SEARCH_SECONDS * rate), 1)
         self._has_network = model.recipe != "loops" and "learned" in model.settings.appearance
         self._frame = 0
-        self._leads: dict[int, _Lead] = {}  # of the tracks in the last frame
+        self._boxes: dict[int, Box] = {}  # in which each track of the last frame was estimated
 
     def see(self, time: float | None, rgb: np.ndarray) -> Seen:
         background, (height, width) = self._scene.behind(rgb), rgb.shape[:2]
-        leads = self._carried(rgb) if self._has_network else self._foreground(rgb, background)
-        kept: dict[Pose, _Lead] = {}
-        for lead in leads:
-            if intersection(lead.box, (0, 0, width, height)) > _LEAST_IN_VIEW * lead.box[2] * lead.box[3]:
-                pose = self._model.estimate(rgb, lead.box, background, samples=self._samples, seed=self._seed)
-                if pose and pose.score >= _LEAST_SCORE and not any(_same(pose, other) for other in kept):
-                    kept[replace(pose, samples=pose.samples.astype(np.float32))] = (
-                        lead  # as the journal keeps them
-                    )
-        sightings = [sight(rgb, pose) for pose in kept]
-        self._leads = dict(zip(self._tracker.update(self._frame, sightings), kept.values()))
+        kept: dict[Pose, Box] = {}
+        for box, least_score in self._leads(rgb, background):
+            if (
+                intersection(box, (0, 0, width, height)) > _LEAST_IN_VIEW * box[2] * box[3]
+                and box_size(box) > 8
+            ):
+                pose = self._model.estimate(rgb, box, background, samples=self._samples, seed=self._seed)
+                if pose and pose.score >= least_score:
+                    kept[replace(pose, samples=pose.samples.astype(np.float32))] = box  # as in the journal
+        poses = _distinct(list(kept))
+        sightings = [sight(rgb, pose) for pose in poses]
+        self._boxes = dict(zip(self._tracker.update(self._frame, sightings), (kept[pose] for pose in poses)))
         self._frame += 1
         return Seen(time, (width, height), background is not None, sightings)
 
-    def _carried(self, rgb: np.ndarray) -> list[_Lead]:
-        leads = []
-        for track in self._tracker.tracks:
-            lead = self._leads.get(track.number)
-            if lead and self._frame - lead.found_at <= _UNFOUND_SECONDS * self._tracker.rate:
-                x, y, width, height = self._tracker.expected_box(track, self._frame)
-                # A box that came from poses alone would shrink or swell a little with each frame.
-                across, down = (width + lead.found_sides[0]) / 2, (height + lead.found_sides[1]) / 2
-                leads.append(
-                    lead._replace(box=(x + (width - across) / 2, y + (height - down) / 2, across, down))
-                )
-        leads.sort(key=lambda lead: -lead.found_at)
-        if self._frame % self._search_every:
-            return leads
+    def _leads(self, rgb: np.ndarray, background: np.ndarray | None) -> list[_Lead]:
+        if not self._has_network:  # its boxes come from the foreground, which is cheap enough for every frame
+            if background is None and self._model.needs_background:
+                return []
+            shaded = None if background is None else with_shadows(background, rgb)
+            return [_Lead(box, 0.0) for box in self._model.find_boxes(rgb, shaded)]
+        carried = [self._carried(track) for track in self._tracker.tracks if track.number in self._boxes]
+        if self._frame % _SEARCH_EVERY:
+            return [_Lead(box, _KEEP_SCORE) for box in carried]
         found = self._model.find_boxes(rgb)
-        again = {lead for lead, _ in match_boxes([lead.box for lead in leads], found, _SAME_BOX)}
-        missed = [lead for at, lead in enumerate(leads) if at not in again]
-        return [_Lead(box, self._frame, box[2:]) for box in found] + missed
+        again = dict(match_boxes(found, carried, _SAME_BOX))
+        leads = [_Lead(box, _KEEP_SCORE if at in again else _FOUND_SCORE) for at, box in enumerate(found)]
+        missed = [box for at, box in enumerate(carried) if at not in again.values()]
+        if background is None:
+            return leads + [_Lead(box, _PATCH_SCORE) for box in missed]
+        # The foreground speaks for people whom the search misses, both known and new.
+        settings = self._model.settings
+        patches = blobs(rgb, background, settings.foreground_threshold)
+        leads += [_Lead(box, _KEEP_SCORE) for box in missed if any(_meet(box, patch) for patch in patches)]
+        large = [
+            box for box in patches if box_size(box) >= _SMALLEST_PATCH * settings.network.smallest_person
+        ]
+        new = [patch for patch in large if not any(_meet(patch, lead.box) for lead in leads)]
+        return leads + [_Lead(patch, _PATCH_SCORE) for patch in new[:_MOST_PATCHES]]
 
-    def _foreground(self, rgb: np.ndarray, background: np.ndarray | None) -> list[_Lead]:
-        """Without a network, boxes come from the foreground, which is cheap enough for every frame."""
-        if background is None and self._model.needs_background:
-            return []
-        boxes = self._model.find_boxes(rgb, None if background is None else with_shadows(background, rgb))
-        return [_Lead(box, self._frame, box[2:]) for box in boxes]
+    def _carried(self, track: Track) -> Box:
+        """The box keeps most of its shape, so that one pose that misses the legs does not lose them."""
+        x, y, width, height = self._tracker.expected_box(track, self._frame)
+        *_, across, down = self._boxes[track.number]
+        across, down = across + _RESHAPE * (width - across), down + _RESHAPE * (height - down)
+        return x + (width - across) / 2, y + (height - down) / 2, across, down
 
 
-def _same(one: Pose, other: Pose) -> bool:
-    """Whether two poses lie on one person, whichever sides they name."""
-    twins = np.stack([other.keypoints, other.keypoints[other.skeleton.mirror]])
-    distances = np.linalg.norm(one.keypoints - twins, axis=-1).min(axis=0)
-    return bool(np.median(distances) < _SAME_POSE * box_size(other.box))
+def _area(box: Box) -> float:
+    return box[2] * box[3]
+
+
+def _meet(one: Box, other: Box) -> bool:
+    return intersection(one, other) > _MEETING * min(_area(one), _area(other))
+
+
+def _distinct(poses: list[Pose]) -> list[Pose]:
+    """Without those that lie on the same person as a better one, or on a piece of them."""
+    kept: list[Pose] = []
+    for pose in sorted(poses, key=lambda pose: -pose.score):
+        if not any(_repeats(pose, better) for better in kept):
+            kept.append(pose)
+    return kept
+
+
+def _repeats(pose: Pose, better: Pose) -> bool:
+    box, size = pose.box, box_size(better.box)
+    if box_size(box) < _PIECE * size and pose.score < _PATCH_SCORE:
+        return intersection(box, grow(better.box, 0.05 * size)) > 0.7 * _area(box)
+    either_side = np.stack([better.keypoints, better.keypoints[better.skeleton.mirror]])
+    return bool(
+        np.median(np.linalg.norm(pose.keypoints - either_side, axis=-1).min(axis=0)) < _SAME_POSE * size
+    )

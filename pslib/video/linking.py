@@ -11,7 +11,7 @@ from pslib.scene.tracks import Tracker
 from pslib.video.following import Seen
 
 _LONGEST_GAP = 1.2  # seconds for which a hidden person's poses are filled in
-_SHORTEST_TRACK = 0.3  # seconds; anything briefer is a false detection
+_SHORTEST_TRACK = 8  # frames; what does not outlast a second search is a false detection
 _LAG, _BLOCK = 2.0, 4.0  # seconds looked at on each side of a block, and written at once
 
 
@@ -28,7 +28,7 @@ class Tracked:
 class Linker:
     def __init__(self, rate: float) -> None:
         self._rate, self._tracker = rate, Tracker(rate)
-        self._lag, self._block = round(_LAG * rate) + 1, round(_BLOCK * rate) + 1
+        self._lag, self._block = (max(round(span * rate), _SHORTEST_TRACK) for span in (_LAG, _BLOCK))
         self._waiting: list[Tracked] = []
         self._poses: dict[int, dict[int, Pose]] = defaultdict(dict)  # by track, then by frame
         self._numbers: dict[int, int] = {}  # tracks that are written count from 1, with no holes
@@ -48,7 +48,7 @@ class Linker:
     def _release(self, count: int) -> list[Tracked]:
         ready, self._waiting = self._waiting[:count], self._waiting[count:]
         first, stop = ready[0].number, ready[-1].number + 1
-        shortest = min(_SHORTEST_TRACK * self._rate, self.frames)
+        shortest = min(_SHORTEST_TRACK, self.frames)
         for track, poses in self._poses.items():
             for start, end in self._spells(sorted(poses)):
                 spell = [poses.get(frame) for frame in range(start, end)]

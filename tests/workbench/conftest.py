@@ -1,7 +1,6 @@
 import json
 import os
 import secrets
-import shutil
 import subprocess
 import sys
 import time
@@ -18,13 +17,9 @@ OFFLINE = (
 
 
 @pytest.fixture
-def lab(tmp_path_factory):
-    """`lab(folder, notebook)` starts JupyterLab on loopback, runs the notebook in Chromium, and gives the page."""
-    playwright = pytest.importorskip("playwright.sync_api")
+def lab(browser, tmp_path_factory):
+    """`lab(folder, notebook)` runs a notebook in JupyterLab, on loopback, and gives the page."""
     pytest.importorskip("jupyterlab")
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not chromium:
-        pytest.skip("needs Chromium")
 
     def start(folder, notebook):
         private, token = tmp_path_factory.mktemp("jupyter"), secrets.token_hex()
@@ -46,8 +41,8 @@ def lab(tmp_path_factory):
             assert server.poll() is None and time.monotonic() < deadline
             time.sleep(0.2)
         port = json.loads(next(private.glob("RUNTIME/jpserver-*.json")).read_text())["port"]
-        browser = stack.enter_context(playwright.sync_playwright()).chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": 1400, "height": 1100})
+        stack.callback(page.close)
         page.set_default_timeout(PATIENCE * 1000)
         page.goto(f"http://127.0.0.1:{port}/lab/tree/{notebook}?token={token}")
         page.get_by_text("| Idle").wait_for()

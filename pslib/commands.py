@@ -50,7 +50,7 @@ def train(
     changes = parse_assignments(settings)
     recipe_settings(recipe, changes)  # a mistake shows before the labels are read
     found = read_label_file(labels)
-    check_outputs([output], [*found.files, *filter(None, (background, skeleton and Path(skeleton)))])
+    check_outputs([output], [*found.files, *filter(None, (background, Path(skeleton) if skeleton else None))])
     dataset = as_dataset(found, skeleton, missing="skip" if skip_missing else "refuse")
     if dataset.people and not any(person.confirmed or unconfirmed for person in dataset.people):
         count = len(dataset.people)

@@ -63,7 +63,8 @@ def edit_labels(change):
 def test_train_estimate_evaluate(run, tmp_path):
     run("train labels.json --recipe thesis --background background.png --set samples=50 -o new/my.pslib")
     run(
-        "estimate images --model new/my.pslib --background background.png --boxes labels.json --samples 4 --seed 3 -o out.json --draw drawn"
+        "estimate images --model new/my.pslib --background background.png --boxes labels.json "
+        "--samples 4 --seed 3 -o out.json --draw drawn"
     )
     model, found = pslib.load("new/my.pslib"), content("out.json")["annotations"]
     assert model.settings.samples == 50

@@ -48,10 +48,11 @@ def as_image(image: np.ndarray | Image.Image | str | Path) -> np.ndarray:
     if isinstance(image, Image.Image):
         image = ImageOps.exif_transpose(image).convert("RGBA")
     array = np.asarray(image)
+    shape = array.shape
     if array.ndim == 2:
         array = array[..., None]
     if array.ndim != 3 or array.shape[2] not in (1, 3, 4) or array.size == 0:
-        raise InputError(f"an image must have the shape (height, width, 3), not {np.shape(image)}")
+        raise InputError(f"an image must have the shape (height, width, 3), not {shape}")
     check_pixels(array.shape[1], array.shape[0], "the image")
     if array.dtype == np.uint16:
         array = (array >> 8).astype(np.uint8)

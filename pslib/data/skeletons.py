@@ -75,7 +75,7 @@ def _read_skeleton(path: Path, labels: LabelFile) -> Skeleton:
 
 
 def _own_skeleton(labels: LabelFile) -> Skeleton:
-    """The file's edges, joined up by the most bone-like others. The root is long, central and often labelled."""
+    """The file's edges, joined up by bone-like others. The root is long, central and often labelled."""
     points = dict(zip(labels.names, labels.keypoints.transpose(1, 0, 2)))
     names = tuple(name for name in labels.names if np.isfinite(points[name]).any())
     _check_count(labels.path, names)

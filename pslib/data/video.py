@@ -156,7 +156,7 @@ def _decode(container: InputContainer, path: Path) -> Iterator[av.VideoFrame]:
     for packet in container.demux():
         if (time := packet.dts if packet.pts is None else packet.pts) is not None:
             end = max(end, float((time + (packet.duration or 0)) * packet.time_base))
-        if packet.stream.index != stream.index:  # sound may outlast the picture
+        if packet.stream_index != stream.index:  # sound may outlast the picture
             continue
         try:
             frames = stream.decode(packet)

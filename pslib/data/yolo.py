@@ -58,7 +58,7 @@ def read_yolo(path: Path) -> LabelFile:
         size = np.array(image_size(picture.path) if rows else (0, 0))
         for row in rows:
             values = row[5:].reshape(description.kpt_shape)
-            flags = values[:, 2] if values.shape[1] == 3 else 2 * (values > 0).any(axis=1)
+            flags = values[:, 2] if values.shape[1] == 3 else np.where((values > 0).any(axis=1), 2, 0)
             left, top, width, height = (np.r_[row[1:3] - row[3:5] / 2, row[3:5]] * np.tile(size, 2)).tolist()
             keypoints, hidden = from_flags(values[:, :2] * size, flags)
             people.append(Person(len(people) + 1, picture, keypoints, hidden, (left, top, width, height)))

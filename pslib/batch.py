@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,8 +26,9 @@ from pslib.data.predictions import Estimates
 from pslib.errors import InputError
 from pslib.model import Model, load
 
-_WORKERS_PAY_FROM = 2.5  # seconds of work left; starting them takes about one
-_CHUNK_SECONDS = 0.2
+# Seconds of work left. Workers start at once where they can be forked, and elsewhere in about a second.
+_WORKERS_PAY_FROM = 0.4 if sys.platform == "linux" else 2.5
+_CHUNK_SECONDS = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -133,7 +135,7 @@ def estimate_all(job: Job, tasks: Sequence[Task]) -> Generator[Outcome, None, No
         if parallel.on_cluster() or each * (len(tasks) - len(seconds)) > _WORKERS_PAY_FROM:
             size = int(np.clip(_CHUNK_SECONDS / (each or 0.02), 1, 64))
             chunks = iter(lambda: list(islice(waiting, size)), [])  # noqa: B023
-            for outcomes in parallel.stream(partial(_estimate_chunk, job), chunks):
+            for outcomes in parallel.stream(partial(_estimate_chunk, job), chunks, fork=True):
                 yield from outcomes
             return
         started = time.perf_counter()

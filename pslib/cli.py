@@ -5,6 +5,7 @@ import atexit
 import gc
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,9 +24,8 @@ log = logging.getLogger("pslib")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
-    if arguments is None:  # the process is ours; collecting what imports make takes a fifth of a short run
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+    if arguments is None:
+        _own_the_process()
     handler = logging.StreamHandler()
     handler.setFormatter(_OneLine())
     log.addHandler(handler)
@@ -46,6 +46,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         log.removeHandler(handler)
         log.setLevel(logging.NOTSET)
     return FAILED
+
+
+def _own_the_process() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves nothing half-written
+    # Searching what the imports make for garbage would take a fifth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 class _OneLine(logging.Formatter):

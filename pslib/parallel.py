@@ -2,13 +2,16 @@
 
 import os
 import signal
+import sys
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from functools import partial
+from functools import lru_cache, partial
 from operator import length_hint
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from pslib.errors import InputError
 
@@ -24,26 +27,30 @@ def run(function: Callable[[Item], Result], items: Iterable[Item], description: 
     return list(progress(stream(function, items), len(items), description))
 
 
-def stream(function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
-    """Like `run`, but lazy: items are taken only a few ahead of the workers. Closing it stops them."""
-    task = partial(on_one_thread, function)
-    scheduler, jobs = os.environ.get("PSLIB_SCHEDULER"), job_count()
+def stream(
+    function: Callable[[Item], Result], items: Iterable[Item], *, fork: bool = False
+) -> Generator[Result, None, None]:
+    """Like `run`, but lazy: items are taken only a few ahead of the workers. Closing it stops them.
+
+    With `fork`, workers on Linux start at once, as copies of this process. That is safe only if no
+    other thread here holds anything that they need.
+    """
+    task, jobs = partial(on_one_thread, function), job_count()
     jobs = min(jobs, length_hint(items, jobs))
-    if _in_worker.get() or jobs == 0 or (jobs == 1 and not scheduler):
+    if _in_worker.get() or jobs == 0 or (jobs == 1 and not on_cluster()):
         yield from map(task, items)
         return
-    from joblib import Parallel, delayed, parallel_config
+    from concurrent.futures.process import BrokenProcessPool
 
-    # Ctrl-C is for this process alone, which then stops the workers.
-    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-    with (
-        _cluster(scheduler)
-        if scheduler
-        else parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1, **deaf)
-    ):
-        warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning)  # joblib's remark on being closed early
+    from joblib import Parallel, delayed
+
+    warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning)  # joblib's remark on being closed early
+    with _cluster(os.environ["PSLIB_SCHEDULER"]) if on_cluster() else _processes(jobs, fork):
         workers = Parallel(return_as="generator", batch_size=1, max_nbytes=None)
-        yield from workers(delayed(task)(item) for item in items)
+        try:
+            yield from workers(delayed(task)(item) for item in items)
+        except BrokenProcessPool as error:
+            raise ChildProcessError("a worker died, perhaps out of memory; try a lower PSLIB_JOBS") from error
 
 
 def progress(results: Iterable[Result], total: int, description: str) -> Iterable[Result]:
@@ -68,16 +75,45 @@ def on_cluster() -> bool:
 
 
 def on_one_thread(function: Callable[[Item], Result], item: Item) -> Result:
-    """Threaded libraries would fight the other workers for cores, and add up in another order."""
-    import cv2
-    from threadpoolctl import threadpool_limits
+    """Call `function` as a worker does. Work that it spreads in turn stays in this process."""
+    token = _in_worker.set(True)
+    try:
+        with one_thread():
+            return function(item)
+    finally:
+        _in_worker.reset(token)
 
-    with ExitStack() as undo:
-        undo.callback(_in_worker.reset, _in_worker.set(True))
-        undo.callback(cv2.setNumThreads, cv2.getNumThreads())
-        cv2.setNumThreads(1)
-        undo.enter_context(threadpool_limits(1))
-        return function(item)
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Hold BLAS, OpenMP and OpenCV to one thread: more would fight for cores, and add up in another order."""
+    import cv2
+
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with _thread_pools(len(sys.modules)).limit(limits=1):
+            yield
+    finally:
+        cv2.setNumThreads(threads)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()
+
+
+def _processes(jobs: int, fork: bool) -> AbstractContextManager:
+    from joblib import parallel_config
+
+    from pslib.forking import ForkingBackend
+
+    if fork and sys.platform == "linux":
+        return parallel_config(ForkingBackend(), n_jobs=jobs)
+    # Ctrl-C is for this process alone, which then stops the workers.
+    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    return parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1, **deaf)
 
 
 @contextmanager

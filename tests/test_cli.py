@@ -163,7 +163,10 @@ def test_boxes_in_a_video_give_its_labelled_frames(run, tmp_path):
 def test_workers_change_nothing_and_a_small_batch_starts_none(run, tmp_path, monkeypatch):
     monkeypatch.setenv("PSLIB_JOBS", "2")
     streams, stream = [], batch.parallel.stream
-    monkeypatch.setattr(batch.parallel, "stream", lambda *given: streams.append(given) or stream(*given))
+    monkeypatch.setattr(
+        batch.parallel, "stream", lambda *given, fork: streams.append(given) or stream(*given, fork=fork)
+    )
+    monkeypatch.setattr(batch, "_WORKERS_PAY_FROM", 60)
     shutil.copy("images/00000.png", "images/00003.png")
     run(f"estimate images {THESIS} --samples 2 -o alone.json")
     assert not streams

@@ -48,6 +48,14 @@ def test_a_workers_complaint_reaches_the_caller(monkeypatch, work):
         parallel.run(work, [1, -1], "test")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="forks only on Linux")
+def test_forked_workers_keep_the_order_and_a_death_is_reported(monkeypatch):
+    monkeypatch.setenv("PSLIB_JOBS", "2")
+    assert list(islice(parallel.stream(str, count(), fork=True), 9)) == list("012345678")
+    with pytest.raises(ChildProcessError, match="a worker died"):
+        list(parallel.stream(os._exit, [1] * 9, fork=True))
+
+
 def test_bad_settings(monkeypatch):
     monkeypatch.setenv("PSLIB_JOBS", "two")
     with pytest.raises(InputError, match="PSLIB_JOBS"):

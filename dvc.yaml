@@ -35,6 +35,30 @@ stages:
     metrics:
       - reports/current/03_poses.json: {cache: false}
 
+  appearance:
+    cmd: python -m pslib.workbench.run 04_appearance
+    params: [data, model, appearance]
+    deps:
+      [notebooks/04_appearance.ipynb, data/prepared, pslib/stages/appearance.py,
+       pslib/stages/appearance_figures.py, pslib/default.pslib, pslib/workbench, pslib/appearance,
+       pslib/body, pslib/data, pslib/inference, pslib/selection, pslib/settings.py, pslib/structure.py,
+       pslib/evaluation, pslib/scene, pslib/model.py, pslib/parallel.py, pslib/recipes.py]
+    outs: [reports/current/04_appearance.html, reports/current/04_appearance]
+    metrics:
+      - reports/current/04_appearance.json: {cache: false}
+
+  timing:
+    cmd: python -m pslib.workbench.run 07_timing
+    params: [data, model, timing]
+    deps:
+      [notebooks/07_timing.ipynb, data/prepared, pslib/stages/timing.py, pslib/stages/appearance.py,
+       pslib/default.pslib, pslib/workbench, pslib/appearance, pslib/body, pslib/data, pslib/inference,
+       pslib/selection, pslib/settings.py, pslib/structure.py, pslib/evaluation, pslib/scene,
+       pslib/model.py, pslib/parallel.py, pslib/recipes.py]
+    outs: [reports/current/07_timing.html, reports/current/07_timing]
+    metrics:
+      - reports/current/07_timing.json: {cache: false}
+
   sweep:
     cmd: python -m pslib.workbench.run 08_sweep
     params: [data, model, sweep]

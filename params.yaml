@@ -84,3 +84,35 @@ sweep:
       - 100
       - 300
       - 1000
+
+appearance:
+  models:  # letters, sources joined by +, or shipped
+    - a
+    - b
+    - c
+    - d
+    - e
+    - skin
+    - d+skin
+    - shipped
+  proposals:  # each is tried against `model`
+    - variable_width
+    - chi_square
+    - parametric
+    - pyramid
+    - coarse_to_fine
+    - occlusion
+    - ratio
+    - view_choice
+  folds: 10
+  generated_people: 30  # generated scenes only show that the stage runs, so few are enough
+
+timing:
+  repeats: 4  # of each size of the state space
+  people: 12  # on whom the models below, the shipped one and MediaPipe are timed
+  models:
+    - a
+    - b
+    - c
+    - d
+    - e

@@ -33,7 +33,7 @@ class Person:
     track_id: int | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """People are in time order where there is one. `pictures` includes those with nobody in them."""
 
@@ -58,3 +58,14 @@ class Dataset:
     def hidden(self) -> np.ndarray:
         """(N, K)"""
         return np.array([one.hidden for one in self.people], bool).reshape(-1, len(self.skeleton.keypoints))
+
+    def __repr__(self) -> str:
+        return (
+            f"<pslib data set {self.name}: {len(self.people)} people in {len(self.pictures)} pictures, "
+            f"{len(self.skeleton.keypoints)} keypoints, {self.sides} sides>"
+        )
+
+    def _repr_html_(self) -> str:
+        from pslib.data.preview import dataset_html
+
+        return dataset_html(self)

@@ -19,6 +19,7 @@ from pslib.errors import InputError
 from pslib.inference.learning import fit_prior
 from pslib.inference.posterior import Posterior, Samples
 from pslib.inference.prior import Prior
+from pslib.scene.search import Search
 from pslib.selection.decision import decide
 from pslib.selection.rescoring import terms
 from pslib.selection.whole_body import fit_whole_body
@@ -147,7 +148,12 @@ class Structure:
 
     def locate(self, image: np.ndarray, background: np.ndarray | None, everyone: bool) -> list[Box] | None:
         located = (source.locate(image, background, everyone) for source in self.sources)
-        return next((boxes for boxes in located if boxes is not None), None)
+        boxes = next((boxes for boxes in located if boxes is not None), None)
+        return self.search.most_prominent(image) if boxes is None and background is None else boxes
+
+    @cached_property
+    def search(self) -> Search:
+        return Search.by_ratio(self)
 
     @cached_property
     def _coarse(self) -> "Structure":

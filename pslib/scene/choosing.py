@@ -1,0 +1,111 @@
+"""From the peaks of every size to one box for each person (the open problems of thesis §5.2.3)."""
+
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+
+from pslib.body.boxes import Box
+from pslib.body.skeleton import Skeleton
+from pslib.selection.rescoring import cover
+
+_MASK_SIZE = 40  # pixels along the smallest pose, in the shrunk foreground mask
+_SURROUND = 0.15  # of a pose's size, on each side
+_LEAST_ON_FOREGROUND = 0.4
+_MOST_INSIDE = 0.5  # of a pose's box, within the box of someone found already
+_FLESH = 0.05  # of a person's size, round their joints
+_ALIKE = 0.3  # IoU of two poses that may be the same person
+_VOTE = 2.0  # nats of merit that cost a pose a factor e of its vote
+
+
+class Candidates(NamedTuple):
+    """N poses that each score higher than any whose root is next to theirs. In picture pixels."""
+
+    scores: np.ndarray  # (N,) log likelihood ratios
+    sizes: np.ndarray  # (N,): the size that was sought
+    keypoints: np.ndarray  # (N, K, 2)
+    outlines: np.ndarray  # (N, P, 4, 2)
+
+    @classmethod
+    def none(cls, skeleton: Skeleton) -> Self:
+        shapes = (), (), (len(skeleton.keypoints), 2), (len(skeleton.parts), 4, 2)
+        return cls(*(np.empty((0, *shape)) for shape in shapes))
+
+
+class Choice(NamedTuple):
+    box: Box
+    merit: float
+    candidate: int
+
+
+def merits_of(candidates: Candidates, foreground: np.ndarray | None) -> np.ndarray:
+    """(N,) scores. A small pose fits well inside a large person, so it loses by the foreground left round it."""
+    scores = candidates.scores
+    if foreground is None or not len(scores):
+        return scores
+    return np.minimum(scores, scores * np.sqrt(_Foreground(foreground, candidates).explained()))
+
+
+def choose(candidates: Candidates, foreground: np.ndarray | None, least: float) -> list[Choice]:
+    """Take the pose of most merit, take its place and its foreground away from the others, and repeat."""
+    merits = merits_of(candidates, foreground)
+    if not (open_ := merits >= least).any():
+        return []
+    unclaimed = None if foreground is None else _Foreground(foreground, candidates)
+    # With no foreground to tell a part of a person from the whole, the larger pose is the more prominent.
+    ranks = merits * candidates.sizes if foreground is None else merits
+    starts, stops = candidates.keypoints.min(axis=1), candidates.keypoints.max(axis=1)
+    areas = (stops - starts + 1).prod(axis=1)
+
+    def shared(start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        return (np.minimum(stops, stop) - np.maximum(starts, start) + 1).clip(0).prod(axis=1)
+
+    chosen = []
+    while True:
+        if unclaimed is not None:
+            open_[open_] = unclaimed.under(open_) >= _LEAST_ON_FOREGROUND
+        if not open_.any():
+            return chosen
+        best = int(np.where(open_, ranks, -np.inf).argmax())
+        # The best pose may put both legs on one of a person's. Its rivals know of the other.
+        both = shared(starts[best], stops[best])
+        voters = open_ & (both >= _ALIKE * (areas + areas[best] - both))
+        votes = np.exp((ranks[voters] / ranks[best] - 1) * merits[best] / _VOTE)
+        start, stop = (votes @ corners[voters] / votes.sum() for corners in (starts, stops))
+        chosen.append(Choice((*start.tolist(), *(stop - start).tolist()), float(merits[best]), best))
+
+        flesh = _FLESH * candidates.sizes[best]
+        open_ &= ~voters & (shared(start - flesh, stop + flesh) < _MOST_INSIDE * areas)
+        if unclaimed is not None:
+            unclaimed.claim(best, flesh)
+
+
+class _Foreground:
+    """The foreground that nobody has claimed yet, shrunk so that poses are quick to draw on it."""
+
+    def __init__(self, foreground: np.ndarray, candidates: Candidates) -> None:
+        self.shrink = min(_MASK_SIZE / candidates.sizes.min(), 1.0)
+        shape = np.maximum(np.rint(np.array(foreground.shape[::-1]) * self.shrink), 1).astype(int)
+        self.mask = cv2.resize(foreground.astype(np.float32), shape, interpolation=cv2.INTER_AREA)
+        self.outlines = (candidates.outlines + 0.5) * self.shrink - 0.5
+        self.sizes = candidates.sizes * self.shrink
+
+    def explained(self) -> np.ndarray:
+        """(N,): the share of the foreground in and round each pose that lies under it."""
+        reach, limits = _SURROUND * self.sizes[:, None], self.mask.shape[::-1]
+        left, top = np.clip(self.outlines.min(axis=(1, 2)) - reach, 0, limits).astype(int).T
+        right, bottom = np.clip(self.outlines.max(axis=(1, 2)) + reach + 1, 0, limits).astype(int).T
+        sums = cv2.integral(self.mask)
+        around = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+        return cover(self.outlines, self.mask)[:, 2] / around.clip(1)
+
+    def under(self, which: np.ndarray) -> np.ndarray:
+        """The share of each of these poses that lies on it."""
+        covered, _, explained = cover(self.outlines[which], self.mask).T
+        return explained / covered.clip(1)
+
+    def claim(self, candidate: int, flesh: float) -> None:
+        corners = np.rint(self.outlines[candidate]).astype(np.int32)
+        for part in corners:
+            cv2.fillConvexPoly(self.mask, part, (0,))
+        cv2.polylines(self.mask, list(corners), True, (0,), max(round(flesh * self.shrink), 1))

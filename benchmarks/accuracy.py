@@ -68,7 +68,7 @@ def scores(model: Model, dataset: Dataset, poses: list[Pose | None]) -> Row:
     if dataset.name == "campus":
         eight = [part.kind != "lower_arm" for part in skeleton.parts]
         wrong = (measures.thesis_measure(skeleton, found, truth)[:, eight] == 0).sum(axis=1)
-        row["all_right"], row["at_most_one_wrong"] = 100 * np.mean(wrong == 0), 100 * np.mean(wrong <= 1)
+        row["all_right"], row["one_wrong"] = 100 * np.mean(wrong == 0), 100 * np.mean(wrong <= 1)
 
     given = np.isfinite(found[:, 0, 0])
     errors = measures.joint_errors(skeleton, found, truth, own_sides)[given]
@@ -140,7 +140,7 @@ def write_table() -> None:
     table = pd.json_normalize(reports, "calls", ["model", "trained_on"])
     table["box"] = table["box"].astype(str).str.lower()
     columns = ["set", "model", "trained_on", "box", "pcp", "low", "high", "ms", "mediapipe_ms"]
-    columns += ["body_sides_pcp", "within_radius90"]
+    columns += ["body_sides_pcp", "within_radius90", "all_right", "one_wrong"]
     table.reindex(columns=columns).round(1).to_csv(RESULTS / "learned.csv", index=False)
 
 

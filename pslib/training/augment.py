@@ -40,7 +40,7 @@ class Canvas:
     def __init__(self, shape: tuple[int, int], cell: int) -> None:
         self.shape, self.cell = shape, cell
         columns, rows = shape[0] // cell, shape[1] // cell
-        self.rgb = np.full((shape[1], shape[0], 3), GREY, np.uint8)
+        self.rgb: np.ndarray = np.full((shape[1], shape[0], 3), GREY, np.uint8)
         self.background: np.ndarray | None = None
         self.centres = (np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))) + 0.5) * cell - 0.5
         self.taught = np.zeros((rows, columns, TAUGHT + 1), np.float32)  # the last channel is its weight
@@ -305,7 +305,7 @@ class Augmenter:
             kept, added = (1 + 0.35 * blotches[..., 0]).clip(0, 1), 70 * (blotches[..., 1] - 0.3).clip(0)
             changed = cv2.convertScaleAbs(cv2.blur(foreground(rgb, canvas.background), (3, 3)) * kept + added)
         beyond = cv2.inRange(rgb, (GREY,) * 3, (GREY,) * 3)  # type: ignore[call-overload]
-        colours = np.eye(3)
+        colours: np.ndarray = np.eye(3)
         if self._chance(self.mix.recolour):
             hue = random.uniform(-np.pi, np.pi) if self._chance(0.35) else random.normal(0, 0.2)
             saturation = 0 if self._chance(0.15) else random.uniform(0.4, 1.4)

@@ -54,7 +54,8 @@ def learn_network(
         if again and not steps:
             continue
         gathered = [gather(dataset, background, layout) for dataset in datasets]
-        subjects, backdrops = ([patch for pair in gathered for patch in pair[side]] for side in (0, 1))
+        subjects = [one for own, _ in gathered for one in own]
+        backdrops = [one for _, own in gathered for one in own]
         augmenter = Augmenter(subjects, backdrops, datasets[0].skeleton, layout, mix, settings.seed + again)
         weights = weights_of(learned[name].tobytes()) if again else None
         with torch.random.fork_rng():

@@ -12,7 +12,7 @@ from pslib.model import Model, learn
 from pslib.recipes import recipe_settings
 from pslib.training.learning import learn_network, shipped_network
 
-SETTINGS = {
+SETTINGS: dict[str, dict[str, int | str]] = {
     "fast": {"network.start": "imagenet", "network.steps": 10_000},
     "accurate": {"network.steps": 0, "network.head_steps": 4800},
 }

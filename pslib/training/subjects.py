@@ -91,7 +91,7 @@ def silhouette(rgb: np.ndarray, keypoints: np.ndarray, skeleton: Skeleton) -> np
     trunk = keypoints[roots][np.isfinite(keypoints[roots, 0])]
     if len(trunk) > 2:
         cv2.fillConvexPoly(sticks, cv2.convexHull(trunk.round().astype(np.int32)), (0,))
-    distance = cv2.distanceTransform(sticks, cv2.DIST_L2, 3) / max(size, 1.0)
+    distance: np.ndarray = cv2.distanceTransform(sticks, cv2.DIST_L2, 3) / max(size, 1.0)
     kinds = np.array([cv2.GC_FGD, cv2.GC_PR_FGD, cv2.GC_PR_BGD, cv2.GC_BGD], np.uint8)
     seeds = kinds[np.digitize(distance, [0.015, 0.05, 0.12])]
     x, y, width, height = cv2.boundingRect((distance < 0.16).astype(np.uint8))

@@ -33,8 +33,9 @@ class ScoredSource(Source):
         raise NotImplementedError
 
     @classmethod
-    def learn(cls, examples: Examples, body: Body, settings: Settings) -> Arrays:
-        source, generator = cls(body, settings, {}), np.random.default_rng(settings.seed)
+    def learn(cls, examples: Examples, body: Body, settings: Settings, known: Arrays | None = None) -> Arrays:
+        """`known` is what a subclass had to learn before it could give scores."""
+        source, generator = cls(body, settings, known or {}), np.random.default_rng(settings.seed)
         count, poses = len(body.templates), int(np.prod(body.planes[1:]))
         true, random = np.zeros((2, count, BINS), np.int32)
         others = np.repeat(np.arange(count), _RANDOM_PLANES)

@@ -3,7 +3,6 @@
 from typing import Literal
 
 import numpy as np
-from scipy import special
 
 from pslib.body.grid import COLUMN, ROW, SCALE, TURN
 from pslib.body.shapes import Body
@@ -26,6 +25,7 @@ def fit_prior(
     lambda_mixing: Mixing,
     family: Family = "histogram",
     pyramid_levels: int = 0,
+    learn_root_scale: bool = False,
 ) -> Prior:
     """The prior for (N, K, 2) keypoints in the grid's pixels, NaN where hidden, and their (N,) views."""
     grid, parents = body.grid, np.array(body.skeleton.parents)
@@ -64,13 +64,28 @@ def fit_prior(
     root = np.array([learn(leans[views[seen[:, 0]] == v], turns, near, True) for v in range(len(body.views))])
     root = (1 - _UPSIDE_DOWN) * root + _UPSIDE_DOWN / len(turns)
 
+    root_scale = np.ones(len(grid.scales))  # the thesis leaves it free, like the root's place
+    if learn_root_scale:
+        counts = np.bincount(states[seen[:, 0], 0, SCALE], minlength=len(grid.scales)) + 0.1
+        root_scale = counts / counts.sum()
+
     boxes = np.zeros((*turn.shape[:2], 0, 3))
     if pyramid_levels:
         turn, boxes = box_pyramids(turn, pyramid_levels)
     shares = np.bincount(views, minlength=len(body.views)) + 1.0
     down, across = down[..., used].copy(), across[..., used].copy()
     return Prior(
-        parents, body.template_of, shares / shares.sum(), root, joints, stretch, turn, down, across, boxes
+        parents,
+        body.template_of,
+        shares / shares.sum(),
+        root,
+        joints,
+        stretch,
+        turn,
+        down,
+        across,
+        boxes,
+        root_scale,
     )
 
 
@@ -93,6 +108,8 @@ def _distribution(
         return uniform
     learned = counts / counts.sum()
     if mixing == "chi_square":
+        from scipy import special
+
         expected = counts.sum() * uniform[allowed]
         pearson = ((counts[allowed] - expected) ** 2 / expected).sum()
         mixing = float(special.chdtrc(max(allowed.sum() - 1, 1), pearson))

@@ -1,69 +1,128 @@
 """Kernels that pass messages along the tree in time linear in the number of states (thesis §2.4).
 
-A volume is a flat array of S x O planes, each of rows x columns cells. Planes stay flat so that every
-inner loop is one long vector operation, and indices are unsigned so that numba adds no wrap-around.
+A volume is a flat array of S × O planes, `pitch` apart, each of rows × columns cells and then zeros.
 With `maximum`, sums become maxima, and the same kernels find the best pose.
+
+The kernels work on blocks of 64 neighbouring cells, which stay in vector registers while their terms
+add up. The block type is defined here because numba's cache notices changes in one file only.
 """
 
+from typing import Any
+
 import numpy as np
-from numba import njit, uint32, uint64
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic, models, register_model
 
-# No infinity or NaN ever enters these kernels.
+LANES = 64
 _kernel = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz", "nnan", "ninf"})
-_CHUNK = 512  # cells mixed at a time, so that all their orientations stay in the cache
+_FLAGS = ("contract", "nsz", "nnan", "ninf")  # no infinity or NaN ever enters these kernels
+
+
+class _Block(types.Type):
+    def __init__(self, dtype: types.Float) -> None:
+        self.dtype = dtype
+        super().__init__(f"Block({dtype})")
+
+
+@register_model(_Block)
+class _BlockModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, block: _Block) -> None:
+        super().__init__(manager, block, ir.VectorType(manager.lookup(block.dtype).get_value_type(), LANES))
+
+
+def _pointer(context: Any, builder: Any, array: Any, value: Any, at: Any) -> Any:
+    first = builder.gep(context.make_array(array)(context, builder, value).data, [at])
+    return builder.bitcast(first, context.get_value_type(_Block(array.dtype)).as_pointer())
+
+
+def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """Blocks as they are, and each number as a block of copies."""
+    block, operands = signature.return_type, []
+    for kind, value in zip(signature.args, values):
+        if kind != block:
+            blank, number = (
+                context.get_value_type(block)(None),
+                context.cast(builder, value, kind, block.dtype),
+            )
+            first = builder.insert_element(blank, number, ir.IntType(32)(0))
+            value = builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), LANES)(None))
+        operands.append(value)
+    return operands
+
+
+@intrinsic
+def _load(typing: Any, array: Any, at: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_pointer(context, builder, array, *values), align=4)
+
+    return _Block(array.dtype)(array, types.intp), build
+
+
+@intrinsic
+def _store(typing: Any, array: Any, at: Any, block: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _pointer(context, builder, array, *values[:2]), align=4)
+
+    return types.void(array, types.intp, _Block(array.dtype)), build
+
+
+def _operation(emit: Any) -> Any:
+    """A function of a block and a second block or number."""
+
+    def operation(typing: Any, first: Any, second: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return emit(builder, *_operands(context, builder, signature, values))
+
+        return first(first, second), build
+
+    return intrinsic(operation)
+
+
+_plus = _operation(lambda emit, a, b: emit.fadd(a, b, flags=_FLAGS))
+_times = _operation(lambda emit, a, b: emit.fmul(a, b, flags=_FLAGS))
+_larger = _operation(lambda emit, a, b: emit.select(emit.fcmp_ordered(">", a, b), a, b))
+_if_above = _operation(lambda emit, a, b: emit.select(emit.fcmp_ordered(">", a, b), a, a.type(None)))
 
 
 @njit(inline="always")
-def _add(
-    out: np.ndarray, at: int, source: np.ndarray, start: int, count: int, weight: float, maximum: bool
-) -> None:
-    to, of = uint64(at), uint64(start)
+def _weighted(source: np.ndarray, at: int, offsets: np.ndarray, weights: np.ndarray, maximum: bool) -> Any:
+    total = _times(_load(source, at + offsets[0]), weights[0])
     if maximum:
-        for i in range(uint64(count)):
-            out[to + i] = max(out[to + i], weight * source[of + i])
+        for tap in range(1, len(offsets)):
+            total = _larger(total, _times(_load(source, at + offsets[tap]), weights[tap]))
     else:
-        for i in range(uint64(count)):
-            out[to + i] += weight * source[of + i]
+        for tap in range(1, len(offsets)):
+            total = _plus(total, _times(_load(source, at + offsets[tap]), weights[tap]))
+    return total
 
 
-@njit(inline="always")
-def _clear(out: np.ndarray, at: int, count: int) -> None:
-    for i in range(uint64(count)):
-        out[uint64(at) + i] = 0
+def blank(shape: tuple[int, ...], dtype: type[np.floating], zeroed: bool = True) -> np.ndarray:
+    """An array that starts on a cache line, with a block of zeros just before and just after it."""
+    size = int(np.prod(shape))
+    whole = (np.zeros if zeroed else np.empty)(size + 3 * LANES, dtype)
+    first = LANES + -whole.ctypes.data % 64 // whole.itemsize
+    whole[:first] = whole[first + size :] = 0
+    return whole[first : first + size].reshape(shape)
+
+
+def pitch_of(cells: int) -> int:
+    """Whole blocks, and a spare cache line so that planes do not fight over the same cache sets."""
+    return -(-cells // LANES) * LANES + 16
+
+
+def column_masks(rows: int, columns: int, reach: int, dtype: type[np.floating]) -> np.ndarray:
+    """(2 reach + 1, pitch): 1 at each cell that a shift of -reach ... reach columns keeps on the grid."""
+    masks = blank((2 * reach + 1, pitch_of(rows * columns)), dtype)
+    shifted = np.arange(columns) + np.arange(-reach, reach + 1)[:, None]
+    masks[:, : rows * columns] = np.tile((shifted >= 0) & (shifted < columns), rows)
+    return masks
 
 
 @_kernel
-def blur(
-    source: np.ndarray,
-    down: np.ndarray,
-    across: np.ndarray,
-    columns: np.ndarray,
-    maximum: bool,
-    out: np.ndarray,
-) -> None:
-    """out[y, x] = sum of down[dy] across[dx] source[y + dy, x + dx], in each plane.
-
-    `columns` holds each cell's column, which tells where a shift leaves its row.
-    """
-    cells, width, radius = len(columns), columns[-1] + 1, len(down) // 2
-    rows = np.zeros(cells + 2 * radius * width, source.dtype)  # with blank rows above and below
-    padded = np.zeros(cells + 2 * radius, source.dtype)
-    middle, zero = uint64(radius * width), rows[0]
-    for plane in range(0, len(source), cells):
-        for i in range(uint64(cells)):
-            padded[uint64(radius) + i] = source[uint64(plane) + i]
-            rows[middle + i] = 0
-            out[uint64(plane) + i] = 0
-        for tap in range(len(across)):
-            weight, shift = across[tap], uint32(tap - radius)
-            if weight > 0:
-                for i in range(uint64(cells)):
-                    value = weight * padded[uint64(tap) + i]
-                    value = value if uint32(columns[i] + shift) < uint32(width) else zero
-                    rows[middle + i] = max(rows[middle + i], value) if maximum else rows[middle + i] + value
-        for tap in range(len(down)):
-            if down[tap] > 0:
-                _add(out, plane, rows, tap * width, cells, down[tap], maximum)
+def _aligned(count: int, like: np.ndarray) -> np.ndarray:
+    whole = np.zeros(count + 16, like.dtype)
+    return whole[(64 - np.intp(whole.ctypes.data) % 64) % 64 // whole.itemsize :]
 
 
 @_kernel
@@ -75,144 +134,142 @@ def mix(
     maximum: bool,
     out: np.ndarray,
 ) -> float:
-    """out[s, o] = sum of stretch[ds] turn[do] source[s + ds, o + do], in each cell. Returns its largest value."""
+    """out[s, o] = the sum of stretch[ds] turn[do] source[s + ds, o + do]. Returns its largest value."""
     scales, turns = (len(stretch) + 1) // 2, len(turn)
-    cells = len(source) // (scales * turns)
-    stretched = np.empty(turns * _CHUNK, source.dtype)
-    running = np.empty((2, 2 * turns * _CHUNK if len(boxes) else 0), source.dtype)
-    for first in range(0, cells, _CHUNK):
-        count = min(_CHUNK, cells - first)
+    pitch = len(source) // (scales * turns)
+    steps = np.flatnonzero(turn)
+    around, weights, by_scale = steps * LANES, turn[steps], np.arange(scales) * (turns * pitch)
+    ring = _aligned(2 * turns * LANES, source)  # each orientation twice, so that no turn wraps
+    sums = _aligned((4 * turns if len(boxes) else 1) * LANES, source)
+    largest = _load(ring, 0)
+    for cell in range(0, pitch - 16, LANES):
         for scale in range(scales):
+            stretches = stretch[scales - 1 - scale :]
             for o in range(turns):
-                _clear(stretched, o * _CHUNK, count)
-                _clear(out, (scale * turns + o) * cells + first, count)
-                for other in range(scales):
-                    weight = stretch[other - scale + scales - 1]
-                    _add(
-                        stretched,
-                        o * _CHUNK,
-                        source,
-                        (other * turns + o) * cells + first,
-                        count,
-                        weight,
-                        maximum,
-                    )
-            at = scale * turns * cells + first
+                stretched = _weighted(source, o * pitch + cell, by_scale, stretches, maximum)
+                _store(ring, o * LANES, stretched)
+                _store(ring, (turns + o) * LANES, stretched)
+            at = scale * turns * pitch + cell
             if len(boxes) and not maximum:
-                _add_boxes(stretched, boxes, count, running[0], running[1], out, at, cells)
+                _add_boxes(ring, turns, boxes, sums, out, at, pitch)
+                for o in range(turns):
+                    largest = _larger(largest, _load(out, at + o * pitch))
                 continue
             for o in range(turns):
-                for step in range(turns):
-                    if turn[step] > 0:
-                        other = o + step if o + step < turns else o + step - turns
-                        _add(out, at + o * cells, stretched, other * _CHUNK, count, turn[step], maximum)
-    largest = out[0]
-    for i in range(len(out)):
-        largest = max(largest, out[i])
-    return largest
+                total = _weighted(ring, o * LANES, around, weights, maximum)
+                _store(out, at + o * pitch, total)
+                largest = _larger(largest, total)
+    for plane in range(scales * turns):
+        out[(plane + 1) * pitch - 16 : (plane + 1) * pitch] = 0
+    _store(sums, 0, largest)
+    return sums[:LANES].max()
 
 
 @_kernel
 def _add_boxes(
-    source: np.ndarray, boxes: np.ndarray, count: int, before: np.ndarray, after: np.ndarray, out: np.ndarray,
-    at: int, stride: int,
-) -> None:  # fmt: skip
+    ring: np.ndarray, turns: int, boxes: np.ndarray, sums: np.ndarray, out: np.ndarray, at: int, pitch: int
+) -> None:
     """Moving sums over orientations, at a cost that does not depend on a box's length (§2.4.3).
 
-    Each is the tail of one block plus the head of the next. Adding one term and subtracting
-    another, as the thesis does, would drown the small values beside a peak.
+    Each is the tail of one run plus the head of the next. Adding one term and subtracting another,
+    as the thesis does, would drown the small values beside a peak.
     """
-    turns = len(source) // _CHUNK
+    zero, tails = _times(_load(ring, 0), 0), 2 * turns
+    for o in range(turns):
+        _store(out, at + o * pitch, zero)
     for box in range(len(boxes)):
         start, length, height = int(boxes[box, 0]), int(boxes[box, 1]), boxes[box, 2]
-        span = turns + length - 1 if length else 0
-        for forward in range(span):
-            backward = span - 1 - forward
-            for sums, k, last, joined in (
-                (before, forward, forward - 1, forward % length > 0),
-                (after, backward, backward + 1, forward > 0 and (backward + 1) % length > 0),
-            ):
-                to, of = uint64(k * _CHUNK), uint64((start + k) % turns * _CHUNK)
-                for i in range(uint64(count)):
-                    sums[to + i] = (
-                        source[of + i] + sums[uint64(last * _CHUNK) + i] if joined else source[of + i]
-                    )
+        span, head, tail = turns + length - 1 if length else 0, zero, zero
+        for k in range(span):
+            back = span - 1 - k
+            head = _plus(head if k % length else zero, _load(ring, (start + k) % turns * LANES))
+            tail = _plus(tail if (back + 1) % length else zero, _load(ring, (start + back) % turns * LANES))
+            _store(sums, k * LANES, head)
+            _store(sums, (tails + back) * LANES, tail)
         for o in range(turns if length else 0):
-            _add(out, at + o * stride, after, o * _CHUNK, count, height, False)
-            if o % length:
-                _add(out, at + o * stride, before, (o + length - 1) * _CHUNK, count, height, False)
+            head = _load(sums, (o + length - 1) * LANES) if o % length else zero
+            total = _times(_plus(head, _load(sums, (tails + o) * LANES)), height)
+            _store(out, at + o * pitch, _plus(_load(out, at + o * pitch), total))
 
 
 @_kernel
-def multiply_shifted(
-    factor: np.ndarray,
-    message: np.ndarray,
-    shifts: np.ndarray,
-    columns: np.ndarray,
-    gain: float,
-    out: np.ndarray,
-) -> None:
-    """out[y, x] = gain factor[y, x] message[y + dy, x + dx], with one shift for each plane; 0 off the grid."""
-    cells, width = len(columns), columns[-1] + 1
-    product = np.zeros(cells + 1, out.dtype)  # `out` may be `factor`, which would stop vectorisation
-    zero = product[cells]
-    for plane in range(len(shifts)):
-        offset, shift = shifts[plane, 0] * width + shifts[plane, 1], uint32(shifts[plane, 1])
-        low = min(max(-offset, 0), cells)
-        high = max(min(cells - offset, cells), low)
-        _clear(product, 0, cells)
-        first, to, of = uint64(low), uint64(plane * cells + low), uint64(plane * cells + low + offset)
-        for i in range(uint64(high - low)):
-            value = factor[to + i] * (gain * message[of + i])
-            product[first + i] = value if uint32(columns[first + i] + shift) < uint32(width) else zero
-        for i in range(uint64(cells)):
-            out[uint64(plane * cells) + i] = product[i]
+def deliver(
+    source: np.ndarray, down: np.ndarray, across: np.ndarray, shifts: np.ndarray, masks: np.ndarray,
+    shape: tuple[int, int], gain: float, top: float, maximum: bool, factor: np.ndarray, out: np.ndarray,
+) -> None:  # fmt: skip
+    """Blur each plane over x and y, read it at the plane's shift, and multiply: out = factor × message / top.
 
-
-@njit(inline="always")
-def _choose(weights: np.ndarray, count: int, uniform: float, maximum: bool) -> int:
-    if maximum:
-        return int(weights[:count].argmax())
-    total = 0.0
-    for i in range(count):
-        total += weights[i]
-    left, chosen = uniform * total, 0
-    for i in range(count):
-        if weights[i] > 0:
-            chosen = i
-            left -= weights[i]
-            if left < 0:
-                break
-    return chosen
-
-
-@_kernel
-def descend(
-    alpha: np.ndarray, blurred: np.ndarray, joints: np.ndarray, stretch: np.ndarray, turn: np.ndarray,
-    down: np.ndarray, across: np.ndarray, above: np.ndarray, uniforms: np.ndarray, maximum: bool,
-) -> np.ndarray:  # fmt: skip
-    """Draw one part's (N, 4) states given its parent's (eq. 2.16), or take the best.
-
-    Foreshortening and orientation come first, from the blurred volume, and then the cell, so a
-    draw reads S O + (2R + 1)^2 values and not their product. Volumes are (S, O, rows, columns).
+    The message at [y, x] is gain × the sum of down[dy] across[dx] source[y + dy, x + dx], and 0 off the
+    grid. Values run from 1 / top to top, and smaller ones become 0: no product then leaves the
+    normal floats, outside which some processors are a hundred times slower.
     """
-    scales, turns, height, width = alpha.shape
-    taps, radius = len(down), len(down) // 2
-    weights = np.empty(max(scales * turns, taps * taps))
-    states = np.empty_like(above)
-    for n in range(len(above)):
-        scale, orientation = above[n, 0], above[n, 1]
-        row, column = above[n, 2] + joints[scale, orientation, 0], above[n, 3] + joints[scale, orientation, 1]
-        for s in range(scales):
-            for o in range(turns):
-                weight = stretch[s - scale + scales - 1] * turn[o - orientation]
-                weights[s * turns + o] = weight * blurred[s, o, row, column] if weight > 0 else 0.0
-        s, o = divmod(_choose(weights, scales * turns, uniforms[n, 0], maximum), turns)
-        for dy in range(taps):
-            for dx in range(taps):
-                y, x = row + dy - radius, column + dx - radius
-                inside = 0 <= y < height and 0 <= x < width
-                weights[dy * taps + dx] = down[dy] * across[dx] * alpha[s, o, y, x] if inside else 0.0
-        dy, dx = divmod(_choose(weights, taps * taps, uniforms[n, 1], maximum), taps)
-        states[n, 0], states[n, 1], states[n, 2], states[n, 3] = s, o, row + dy - radius, column + dx - radius
-    return states
+    (reach, pitch), (height, width), radius = (len(masks) // 2, masks.shape[1]), shape, len(down) // 2
+    cells, inside = height * width, masks.ravel()
+    sideways, vertical = np.flatnonzero(across) - radius, np.flatnonzero(down) - radius
+    across, down, vertical = across[sideways + radius], down[vertical + radius], vertical * width
+    guard = (pitch + radius * width) // LANES * LANES + 2 * LANES  # blank rows, above and below
+    blurred, on_grid = _aligned(pitch + 2 * guard, source), _aligned(pitch + 2 * guard, source)
+    on_grid[guard : guard + cells] = gain
+    for plane in range(len(shifts)):
+        first = plane * pitch
+        for cell in range(0, pitch - 16, LANES):
+            total = _load(blurred, 0)
+            for tap in range(len(across)):
+                mask = _load(inside, (reach + sideways[tap]) * pitch + cell)
+                term = _times(_times(_load(source, first + cell + sideways[tap]), mask), across[tap])
+                total = _larger(total, term) if maximum else _plus(total, term)
+            _store(blurred, guard + cell, total)
+        offset = guard + min(max(shifts[plane, 0] * width + shifts[plane, 1], -pitch), pitch)
+        for cell in range(0, pitch - 16, LANES):
+            mask = _times(
+                _load(inside, (reach + shifts[plane, 1]) * pitch + cell), _load(on_grid, offset + cell)
+            )
+            message = _times(_weighted(blurred, offset + cell, vertical, down, maximum), mask)
+            product = _times(_if_above(message, 1 / top), _load(factor, first + cell))
+            _store(out, first + cell, _times(_if_above(product, 1), 1 / top))
+        out[first + pitch - 16 : first + pitch] = 0
+
+
+@_kernel
+def gather(
+    alpha: np.ndarray, slots: np.ndarray, mixed: np.ndarray, parents: np.ndarray, template_of: np.ndarray,
+    tables: tuple, shifts: np.ndarray, masks: np.ndarray, shape: tuple[int, int], top: float, maximum: bool,
+) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    """Send every view's messages to its root (eq. 2.17 and 2.18).
+
+    `alpha` starts with each template's likelihood, and slots[view, part] is that part's volume in it.
+    Returns, for each view, the log of the factor that was taken out, and the least log mass that a
+    path from a leaf to the root kept.
+    """
+    stretch, turn, down, across, boxes = tables
+    views, parts = slots.shape
+    taken, kept = np.zeros(views), np.zeros((views, parts))
+    for view in range(views):
+        current = template_of[view].copy()
+        for part in range(parts - 1, 0, -1):
+            parent, own = parents[part], mixed[view, part - 1]
+            largest = mix(
+                alpha[current[part]], stretch[view, part], turn[view, part], boxes[view, part], maximum, own
+            )
+            share = max(largest / top, top**-2)
+            factor, out = alpha[current[parent]], alpha[slots[view, parent]]
+            deliver(
+                own, down[view, part], across[view, part], shifts[view, part], masks, shape, 1 / share, top,
+                maximum, factor, out,
+            )  # fmt: skip
+            current[parent] = slots[view, parent]
+            taken[view] += np.log(share)
+            kept[view, parent] = min(kept[view, parent], kept[view, part] + np.log(share))
+    return taken, kept[:, 0].copy()
+
+
+@_kernel
+def exponents(evidence: np.ndarray, peaks: np.ndarray, floor: float, log_top: float, out: np.ndarray) -> None:
+    """(T, planes, cells) evidence, floored and with each template's peak at `log_top`, into (T, planes, pitch)."""
+    for template in range(len(evidence)):
+        peak, lowest, highest = np.array([peaks[template], -floor, log_top]).astype(out.dtype)
+        for plane in range(evidence.shape[1]):
+            values, line = evidence[template, plane], out[template, plane]
+            for i in range(len(values)):
+                line[i] = max(values[i] - peak, lowest) + highest
+            line[len(values) :] = 0

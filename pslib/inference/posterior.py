@@ -1,20 +1,19 @@
 """Evidence times prior: samples, the best pose, marginals and the log evidence, all exact."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from pslib.errors import InputError
-from pslib.inference import messages
+from pslib.inference import draws, messages
 from pslib.inference.prior import Prior
 
 # Evidence counts as at most this far below its template's best, in nats, so that one hidden part
 # cannot zero a pose (thesis §3.5).
 FLOOR = 60.0
-_SINGLE_PRECISION_REACH = -66.0  # below this log mass, values that underflowed in float32 might matter
+_TOP = {np.float32: 2.0**60, np.float64: 2.0**500}  # volumes hold values from 1 / top to top
+_SINGLE_PRECISION_REACH = -62.0  # below this log mass, values that float32 dropped might matter
 
 
 class Samples(NamedTuple):
@@ -23,15 +22,14 @@ class Samples(NamedTuple):
     scores: np.ndarray  # (N,) log of prior times evidence; comparable across views
 
 
-@dataclass(frozen=True)
-class _Pass:
+class _Pass(NamedTuple):
     """Messages gathered toward the root. Each volume is known up to a factor."""
 
-    alpha: (
-        np.ndarray
-    )  # (V, P, S, O, rows, columns): a part's evidence times its children's messages (eq. 2.18)
-    blurred: np.ndarray  # the same, convolved over x and y
-    log_factors: np.ndarray  # (V,): what makes the root's alpha a joint probability
+    alpha: np.ndarray  # by slot: a part's evidence times its children's messages (eq. 2.18)
+    mixed: np.ndarray  # (V, P - 1): the same, convolved over foreshortening and orientation
+    log_factors: np.ndarray  # (V,): what makes the root's alpha, times its prior, a joint probability
+    tables: tuple[np.ndarray, ...]
+    masks: np.ndarray
     maximum: bool
 
 
@@ -42,24 +40,26 @@ class Posterior:
     """
 
     def __init__(self, prior: Prior, evidence: np.ndarray) -> None:
-        self.prior = prior
-        self.shape = evidence.shape[1:]
-        self._peaks = evidence.max(axis=(1, 2, 3, 4)).astype(float)
+        self.prior, self.evidence, self.shape = prior, evidence, evidence.shape[1:]
+        self._peaks = evidence.reshape(len(evidence), -1).max(axis=1).astype(float)
         if not np.isfinite(self._peaks).all():
             raise ValueError("evidence must not be NaN, and each template needs a finite best value")
-        self.evidence = evidence
-        self._columns = np.tile(np.arange(self.shape[3], dtype=np.int32), self.shape[2])
+        self._pitch = messages.pitch_of(self.shape[2] * self.shape[3])
+        # A leaf's alpha is its template's likelihood, which comes first. The others have their own slots.
+        self._slots, inner = prior.template_of.copy(), np.unique(prior.parents[1:])
+        self._slots[:, inner] = len(evidence) + np.arange(self._slots[:, inner].size).reshape(
+            len(prior.views), -1
+        )
 
     @cached_property
     def view_log_evidence(self) -> np.ndarray:
         """(V,): the log of prior times evidence, summed over all poses of each view."""
         with np.errstate(divide="ignore"):
-            totals = self._sums.alpha[:, 0].sum(axis=(1, 2, 3, 4), dtype=float)
-            return self._sums.log_factors + np.log(totals)
+            return self._sums.log_factors + np.log([mass[-1] for mass in self._root_mass])
 
     @property
     def log_evidence(self) -> float:
-        return float(logsumexp(self.view_log_evidence))
+        return float(np.logaddexp.reduce(self.view_log_evidence))
 
     @property
     def view_probabilities(self) -> np.ndarray:
@@ -69,16 +69,14 @@ class Posterior:
         self, count: int, seed: int = 0, views: Literal["posterior", "prior"] = "posterior"
     ) -> Samples:
         """Independent samples, in the order drawn. The thesis picks each one's view by the prior alone."""
-        generator = np.random.default_rng(seed)
+        uniforms = np.random.default_rng(seed).random((count, len(self.prior.parents), 3))
         possible = np.isfinite(self.view_log_evidence)
-        shares = self.prior.views * possible if views == "prior" else self.view_probabilities
-        chosen = generator.choice(len(shares), count, p=shares / shares.sum())
-        roots = np.empty(count, int)
-        for view in np.unique(chosen):
-            cumulative = self._sums.alpha[view, 0].cumsum(dtype=float)
-            targets = generator.random(np.count_nonzero(chosen == view)) * cumulative[-1]
-            roots[chosen == view] = np.searchsorted(cumulative, targets, side="right")
-        return self._descend(self._sums, roots, chosen, generator.random((len(self.prior.parents), count, 2)))
+        shares = (self.prior.views * possible if views == "prior" else self.view_probabilities).cumsum()
+        chosen, roots = shares.searchsorted(uniforms[:, 0, 2] * shares[-1], "right"), np.empty(count, int)
+        for view, mass in enumerate(self._root_mass):
+            own = chosen == view
+            roots[own] = draws.draw_roots(self._sums.alpha[self._slots[view, 0]], mass, uniforms[own, 0])
+        return self._descend(self._sums, roots, chosen, uniforms)
 
     def best(self) -> Samples:
         """The most probable pose, as one sample."""
@@ -88,39 +86,55 @@ class Posterior:
     def best_scores(self) -> np.ndarray:
         """(rows, columns): the score of the best pose whose root is anchored at each cell."""
         with np.errstate(divide="ignore"):
-            by_view = np.log(self._maxima.alpha[:, 0].max(axis=(1, 2)))
+            by_view = np.log([self._root(self._maxima, view).max(axis=(0, 1)) for view in self._views])
         return (by_view + self._maxima.log_factors[:, None, None]).max(axis=0)
 
     def best_at(self, cells: np.ndarray) -> Samples:
         """The best pose whose root is anchored at each of these (N, 2) rows and columns."""
+        places = cells[:, 0] * self.shape[3] + cells[:, 1]
+        planes = self._maxima.alpha.reshape(-1, *self.shape[:2], self._pitch)
+        roots = np.array([planes[slot][..., places] for slot in self._slots[:, 0]])
         with np.errstate(divide="ignore"):
-            scores = np.log(self._maxima.alpha[:, 0][..., cells[:, 0], cells[:, 1]])
-        scores = scores + self._maxima.log_factors[:, None, None, None]
-        views, *planes = np.unravel_index(scores.reshape(-1, len(cells)).argmax(axis=0), scores.shape[:3])
-        roots = np.ravel_multi_index((*planes, *cells.T), self.shape)
-        return self._descend(self._maxima, roots, views, np.zeros((len(self.prior.parents), len(cells), 2)))
+            scores = np.log(roots * self.prior.roots[..., None])
+        scores += self._maxima.log_factors[:, None, None, None]
+        if not np.isfinite(scores.max(axis=(0, 1, 2))).all():
+            raise ValueError("no pose is anchored at a cell whose best score is -inf")
+        views, plane = divmod(scores.reshape(-1, len(cells)).argmax(axis=0), self.shape[0] * self.shape[1])
+        uniforms = np.zeros((len(cells), len(self.prior.parents), 3))
+        return self._descend(self._maxima, plane * self._pitch + places, views, uniforms)
 
     def marginals(self) -> np.ndarray:
         """(P, S, O, rows, columns): each part's probability of each state, over all views."""
-        prior, upward = self.prior, self._gather(np.float64, maximum=False)[0]
-        total = np.zeros(upward.alpha.shape[1:])
-        message, spread = np.empty((2, total[0].size))
-        ones = np.ones_like(message)
+        prior, upward, top = self.prior, self._gather(np.float64, maximum=False)[0], _TOP[np.float64]
+        total = np.zeros((len(prior.parents), *self.shape))
+        ones, still, unmoved = np.full(upward.alpha.shape[1], top), np.ones(1), 0 * self._shifts[0, 0]
+
+        def delivered(
+            source: np.ndarray, down: np.ndarray, across: np.ndarray, shifts: np.ndarray
+        ) -> np.ndarray:
+            scaled, out = messages.blank((2, len(source)), np.float64)
+            np.divide(source, source.max(), out=scaled)
+            messages.deliver(
+                scaled, down, across, shifts, upward.masks, self.shape[2:], top, top, False, ones, out
+            )
+            return out / top
+
         for view in np.flatnonzero(self.view_probabilities):
-            belief = upward.alpha[view].reshape(len(total), -1)
-            belief[0] /= belief[0].sum()
+            belief = upward.alpha[self._slots[view]]
+            self._volume(belief[0])[:] = self._root(upward, view)
             for part, parent in enumerate(prior.parents[1:], 1):
-                # The parent's belief at the joint, without what this part told it, goes back down.
-                stretch, turn, down, across = self._tables(view, part, np.float64)
-                no_boxes = prior.boxes[view, part, :0]
-                messages.mix(upward.blurred[view, part].ravel(), stretch, turn, no_boxes, False, message)
-                shifts = -prior.joints[view, part].reshape(-1, 2)
-                messages.multiply_shifted(ones, belief[parent], shifts, self._columns, 1.0, spread)
-                np.divide(spread, message, out=spread, where=message > 0)
-                messages.mix(spread, stretch[::-1].copy(), np.roll(turn[::-1], 1), no_boxes, False, message)
-                messages.blur(message, down[::-1].copy(), across[::-1].copy(), self._columns, False, spread)
-                belief[part] *= spread
-            total += self.view_probabilities[view] * belief.reshape(total.shape)
+                # The parent's belief, without what this part told it, goes back down.
+                stretch, turn, down, across, boxes = (table[view, part] for table in upward.tables)
+                shifts, others = self._shifts[view, part], belief[parent] / belief[parent].max()
+                message = delivered(upward.mixed[view, part - 1], down, across, shifts)
+                others = delivered(
+                    np.divide(others, message, out=0 * message, where=message > 0), still, still, -shifts
+                )
+                others = delivered(others, down[::-1].copy(), across[::-1].copy(), unmoved)
+                messages.mix(others, stretch[::-1].copy(), np.roll(turn[::-1], 1), boxes[:0], False, message)
+                belief[part] *= message
+            shares = self.view_probabilities[view] / belief.sum(axis=1)
+            total += self._volume(belief * shares[:, None])
         return total
 
     def score(self, states: np.ndarray, views: np.ndarray) -> np.ndarray:
@@ -130,9 +144,30 @@ class Posterior:
     def part_evidence(self, states: np.ndarray, views: np.ndarray) -> np.ndarray:
         """(N, P)"""
         templates = self.prior.template_of[views]
-        return np.maximum(
-            self.evidence[templates, *np.moveaxis(states, -1, 0)], self._peaks[templates] - FLOOR
-        )
+        found = self.evidence[templates, *states.transpose(2, 0, 1)]
+        return np.maximum(found, self._peaks[templates] - FLOOR)
+
+    @property
+    def _views(self) -> range:
+        return range(len(self.prior.views))
+
+    @property
+    def _shifts(self) -> np.ndarray:
+        return self.prior.joints.reshape(*self._slots.shape, -1, 2)
+
+    def _volume(self, flat: np.ndarray) -> np.ndarray:
+        """A view of (..., planes × pitch) as (..., S, O, rows, columns)."""
+        planes = flat.reshape(*flat.shape[:-1], -1, self._pitch)[..., : self.shape[2] * self.shape[3]]
+        return planes.reshape(*flat.shape[:-1], *self.shape)
+
+    def _root(self, upward: _Pass, view: int) -> np.ndarray:
+        leans = self.prior.roots[view, :, :, None, None].astype(upward.alpha.dtype)
+        return self._volume(upward.alpha[self._slots[view, 0]]) * leans
+
+    @cached_property
+    def _root_mass(self) -> list[np.ndarray]:
+        roots = zip(self._slots[:, 0], self.prior.roots)
+        return [draws.running_mass(self._sums.alpha[slot], leans.ravel()) for slot, leans in roots]
 
     @cached_property
     def _sums(self) -> _Pass:
@@ -154,64 +189,36 @@ class Posterior:
 
     def _gather(self, dtype: type[np.floating], maximum: bool) -> tuple[_Pass, np.ndarray]:
         """The pass, and for each view the least log mass that any path from a leaf to the root kept."""
-        prior = self.prior
-        views, parts = prior.template_of.shape
+        prior, top, templates = self.prior, _TOP[dtype], len(self.evidence)
+        (views, parts), planes = self._slots.shape, self.shape[0] * self.shape[1]
+        slots = max(self._slots.max() + 1, templates)
         # One allocation, which the allocator can reuse: fresh pages cost more than the arithmetic.
-        volumes = np.empty((2 * views * parts + len(self.evidence) + 1, self.evidence[0].size), dtype)
-        alpha, blurred = volumes[: 2 * views * parts].reshape(2, views, parts, -1)
-        likelihood, message = volumes[2 * views * parts : -1], volumes[-1]
-        np.subtract(
-            self.evidence.reshape(likelihood.shape), self._peaks[:, None].astype(dtype), out=likelihood
+        volumes = messages.blank((slots + views * (parts - 1), planes * self._pitch), dtype, zeroed=False)
+        alpha, mixed = volumes[:slots], volumes[slots:].reshape(views, parts - 1, volumes.shape[1])
+        mixed[..., :16] = mixed[..., -16:] = alpha[-1, -16:] = 0  # a blur reads a little past a volume's ends
+        flat = np.ascontiguousarray(self.evidence).reshape(templates, planes, -1)
+        likelihood = alpha[:templates].reshape(templates, planes, self._pitch)
+        messages.exponents(flat, self._peaks, FLOOR, np.log(top), likelihood)
+        np.exp(likelihood, out=likelihood)
+        likelihood[..., flat.shape[2] :] = 0
+
+        tables = tuple(
+            one.astype(dtype) for one in (prior.stretch, prior.turn, prior.down, prior.across, prior.boxes)
         )
-        np.exp(np.maximum(likelihood, -FLOOR, out=likelihood), out=likelihood)
-
-        log_factors = np.log(prior.views) + self._peaks[prior.template_of].sum(axis=1)
-        kept = np.zeros((views, parts))
-        for view in range(views):
-            current = [likelihood[template] for template in prior.template_of[view]]
-            for part in range(parts - 1, 0, -1):
-                parent = prior.parents[part]
-                if part not in prior.parents:
-                    alpha[view, part] = current[part]
-                stretch, turn, down, across = self._tables(view, part, dtype)
-                messages.blur(current[part], down, across, self._columns, maximum, blurred[view, part])
-                boxes = prior.boxes[view, part].astype(dtype)
-                largest = messages.mix(blurred[view, part], stretch, turn, boxes, maximum, message)
-                largest = max(largest, float(np.finfo(dtype).tiny))
-                shifts = prior.joints[view, part].reshape(-1, 2)
-                gain = dtype(1 / largest)
-                messages.multiply_shifted(
-                    current[parent], message, shifts, self._columns, gain, alpha[view, parent]
-                )
-                current[parent] = alpha[view, parent]
-                log_factors[view] += np.log(largest)
-                kept[view, parent] = min(kept[view, parent], kept[view, part] + np.log(largest))
-            leans = prior.root[view, :, None].astype(dtype)
-            planes = (*self.shape[:2], -1)
-            np.multiply(current[0].reshape(planes), leans, out=alpha[view, 0].reshape(planes))
+        masks = messages.column_masks(*self.shape[2:], prior.reach, dtype)
+        taken, kept = messages.gather(
+            alpha, self._slots, mixed, prior.parents, prior.template_of, tables, self._shifts, masks,
+            self.shape[2:], top, maximum,
+        )  # fmt: skip
+        log_factors = np.log(prior.views / top) + self._peaks[prior.template_of].sum(axis=1) + taken
+        peaks = np.array([alpha[slot].reshape(*self.shape[:2], -1).max(axis=2) for slot in self._slots[:, 0]])
         with np.errstate(divide="ignore"):
-            log_mass = kept[:, 0] + np.log(alpha[:, 0].max(axis=1))
-        shape = (views, parts, *self.shape)
-        return _Pass(alpha.reshape(shape), blurred.reshape(shape), log_factors, maximum), log_mass
-
-    def _tables(self, view: int, part: int, dtype: type[np.floating]) -> list[np.ndarray]:
-        tables = self.prior.stretch, self.prior.turn, self.prior.down, self.prior.across
-        return [table[view, part].astype(dtype) for table in tables]
+            log_mass = kept + np.log((peaks * prior.roots).max(axis=(1, 2)) / top)
+        return _Pass(alpha, mixed, log_factors, tables, masks, maximum), log_mass
 
     def _descend(self, upward: _Pass, roots: np.ndarray, views: np.ndarray, uniforms: np.ndarray) -> Samples:
-        states = np.empty((len(self.prior.parents), len(roots), 4), int)
-        states[0] = np.transpose(np.unravel_index(roots, self.shape))
-        for view in np.unique(views):
-            own = np.flatnonzero(views == view)
-            for part, parent in enumerate(self.prior.parents[1:], 1):
-                states[part, own] = messages.descend(
-                    upward.alpha[view, part],
-                    upward.blurred[view, part],
-                    self.prior.joints[view, part],
-                    *self._tables(view, part, np.float64),
-                    states[parent, own],
-                    uniforms[part, own],
-                    upward.maximum,
-                )
-        states = states.transpose(1, 0, 2)
+        states = draws.descend(
+            upward.alpha, self._slots, upward.mixed, self.prior.parents, upward.tables, self.prior.joints,
+            self.shape[2:], roots, views, uniforms, upward.maximum,
+        )  # fmt: skip
         return Samples(states, views, self.score(states, views))

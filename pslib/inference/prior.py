@@ -1,6 +1,7 @@
 """The prior over poses: for each view, a tree of joint distributions (thesis §2.3.3 and §4.3.2)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +25,19 @@ class Prior:
     down: np.ndarray  # (V, P, 2R + 1), centred
     across: np.ndarray  # (V, P, 2R + 1), centred
     boxes: np.ndarray  # (V, P, L, 3): start, length and height of boxes that sum to `turn`; L may be 0
+    root_scale: np.ndarray = field(
+        default_factory=lambda: np.ones(1)
+    )  # (S,) weights of the root's foreshortening
+
+    @cached_property
+    def roots(self) -> np.ndarray:
+        """(V, S, O): the weight of the root's foreshortening and orientation together."""
+        return self.root[:, None] * np.broadcast_to(self.root_scale, self.joints.shape[2])[:, None]
+
+    @cached_property
+    def reach(self) -> int:
+        """The most columns that a joint, or its slack, lies from an anchor."""
+        return max(int(abs(self.joints[..., 1]).max()), self.across.shape[-1] // 2)
 
     def log_probability(self, states: np.ndarray, views: np.ndarray) -> np.ndarray:
         """(N, P, 4) states that the prior allows, and (N,) views -> (N,). The root's place is free."""
@@ -35,7 +49,9 @@ class Prior:
             * self.down[*where, steps[..., ROW] + self.down.shape[-1] // 2]
             * self.across[*where, steps[..., COLUMN] + self.across.shape[-1] // 2]
         )
-        return np.log(self.views[views] * self.root[views, states[:, 0, TURN]]) + np.log(joints).sum(axis=1)
+        return np.log(
+            self.views[views] * self.roots[views, states[:, 0, SCALE], states[:, 0, TURN]]
+        ) + np.log(joints).sum(axis=1)
 
 
 def differences(parents: np.ndarray, joints: np.ndarray, states: np.ndarray, views: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Learned evidence: a network's maps of joints and limbs, read at every state of the grid."""
 
+import math
 from functools import cached_property
 
 import cv2
@@ -15,6 +16,8 @@ from pslib.body.pose import Proposal
 from pslib.body.shapes import Body
 from pslib.errors import InputError
 from pslib.settings import Settings
+
+_UPRIGHT_SHARE = 0.7
 
 
 class Learned(Source):
@@ -41,12 +44,26 @@ class Learned(Source):
 
     def maps(self, window: Window) -> Maps:
         if self.name not in window.memo:
-            where = window.image, window.box, window.background
-            maps = self.network.look(*where)
-            if self.head:
-                maps = maps.blended(self.head.look(*where), self.settings.network.head_share)
-            window.memo[self.name] = maps
+            window.memo[self.name] = self._look(window.image, window.box, window.background)
         return window.memo[self.name]
+
+    def _look(self, image: np.ndarray, box: Box, background: np.ndarray | None) -> Maps:
+        maps = self.network.look(image, box, background)
+        # Networks know upright people best, so anyone else gets a second look, turned upright.
+        if turns := self._turns_to_upright(maps):
+            maps = maps.blended(self.network.look(image, box, background, turns), _UPRIGHT_SHARE)
+        if self.head:
+            maps = maps.blended(
+                self.head.look(image, box, background, turns), self.settings.network.head_share
+            )
+        return maps
+
+    def _turns_to_upright(self, maps: Maps) -> int:
+        skeleton, peaks = self.body.skeleton, maps.peaks
+        if skeleton.upright is None:
+            return 0
+        x, y = skeleton.point(peaks, skeleton.upright[1]) - skeleton.point(peaks, skeleton.upright[0])
+        return round(math.atan2(x, -y) / (math.pi / 2)) % 4
 
     def evidence(self, window: Window) -> np.ndarray:
         maps, body, settings = self.maps(window), self.body, self.settings.network

@@ -22,10 +22,23 @@ class Maps(NamedTuple):
     joints: np.ndarray  # (K, 2h, 2w) probabilities
     limbs: np.ndarray  # (P, DIRECTIONS, h, w) logits of each part's direction and midpoint
     swaps: np.ndarray  # (K, h, w) logits that a joint here has its twin's name on the person's own sides
-    people: np.ndarray  # (5, h, w), as in `training.networks.Outputs`
+    people: np.ndarray  # (5, h, w), as in `training.networks.Outputs`; its boxes hold for an unturned crop
     corner: np.ndarray  # x, y in the picture of the joint maps' first value
     spacing: float  # the picture's pixels from one such value to the next
     moved: bool  # the crop differs from a background, and the network was shown where
+
+    @property
+    def clarity(self) -> float:
+        """The mean log of the joint maps' peaks."""
+        return float(np.log(self.joints.max(axis=(1, 2))).mean())
+
+    @property
+    def peaks(self) -> np.ndarray:
+        """(K, 2): the likeliest column and row of each joint."""
+        rows, columns = np.divmod(
+            self.joints.reshape(len(self.joints), -1).argmax(axis=1), self.joints.shape[2]
+        )
+        return np.column_stack([columns, rows])
 
     def blended(self, other: Self, share: float) -> Self:
         """These maps, and a share of another network's, as a weighted geometric mean."""
@@ -73,34 +86,36 @@ class Network:
             inputs["features"] = load_dino(self.settings.backbone_folder).features(pixels)
         return self._session.run(None, inputs)
 
-    def look(self, image: np.ndarray, box: Box, background: np.ndarray | None) -> Maps:
+    def look(self, image: np.ndarray, box: Box, background: np.ndarray | None, turns: int = 0) -> Maps:
+        """The maps of a box. The network sees its crop after this many quarter turns anticlockwise."""
         layout = LAYOUTS[self.backbone]
         matrix, shape = layout.frame(box)
         rgb = cut(image, matrix, shape)
         changed = None if background is None else foreground(rgb, cut(background, matrix, shape))
         if changed is not None and np.count_nonzero(changed > GREY) < _LEAST_FOREGROUND * changed.size:
             changed = None
-        pixels = channels(rgb, changed)
+        upright = self._maps(np.ascontiguousarray(np.rot90(channels(rgb, changed), turns)))
+        joints, limbs, swaps, people = (
+            upright if not turns else (np.rot90(one, -turns, (-2, -1)).copy() for one in upright)
+        )
+        limbs = np.roll(limbs, turns * DIRECTIONS // 4, axis=1) if turns else limbs
+        corner, spacing = (
+            (layout.cell / 4 - 0.5 - matrix[:, 2]) / matrix[0, 0],
+            layout.cell / 2 / matrix[0, 0],
+        )
+        return Maps(joints, limbs, swaps, people, corner, spacing, changed is not None)
+
+    def _maps(self, pixels: np.ndarray) -> tuple[np.ndarray, ...]:
         both = np.stack([pixels, cv2.flip(pixels, 1)]) if self.settings.mirror else pixels[None]
         joints, limbs, swaps, people = self.run(both)
-        joints = _softmax(joints)
-        limbs = limbs.reshape(len(both), -1, DIRECTIONS, *limbs.shape[2:])
+        joints, limbs = _softmax(joints), limbs.reshape(len(both), -1, DIRECTIONS, *limbs.shape[2:])
         if self.settings.mirror:
             twins, twin_parts = self.skeleton.mirror, self._twin_parts
             turned = (DIRECTIONS // 2 - np.arange(DIRECTIONS)) % DIRECTIONS
             joints[0] = (joints[0] + joints[1, twins, :, ::-1]) / 2
             limbs[0] = (limbs[0] + limbs[1, twin_parts[:, None], turned, :, ::-1]) / 2
             swaps[0] = (swaps[0] + swaps[1, twins, :, ::-1]) / 2
-        corner = (layout.cell / 4 - 0.5 - matrix[:, 2]) / matrix[0, 0]
-        return Maps(
-            joints[0],
-            limbs[0],
-            swaps[0],
-            people[0],
-            corner,
-            layout.cell / 2 / matrix[0, 0],
-            changed is not None,
-        )
+        return joints[0], limbs[0], swaps[0], people[0]
 
     @cached_property
     def _twin_parts(self) -> np.ndarray:

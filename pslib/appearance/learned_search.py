@@ -1,8 +1,6 @@
 """Find people in a whole picture, with a network's person map on a pyramid of sizes."""
 
 import math
-from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import cv2
@@ -16,6 +14,8 @@ _OCTAVE = 3.6  # one pass finds people whose sizes differ by this much
 _SMALLEST = 0.3  # the least that it finds, over the size of the person in a crop
 _WIDEST = 8.0  # the longer side of the finest level, in those sizes: this bounds the time on a large picture
 _WORTH_A_LOOK = 0.5  # of the presence that counts as somebody
+_BEYOND_DOUBT = 0.78  # a candidate needs no second look
+_PLAIN = 0.68  # no other level need be searched
 _MOST_LOOKS = 100
 _USUAL_CLARITY, _CLARITY = -2.0, 0.13  # the mean log of the joint maps' peaks, and its weight
 _STILL = 0.1  # more presence is asked of someone who is part of the background
@@ -28,28 +28,37 @@ class Found(NamedTuple):
 
 def search(network: Network, image: np.ndarray, background: np.ndarray | None, everyone: bool) -> list[Box]:
     """Boxes, the most prominent first. Unless `everyone` is wanted, the search stops at one."""
-
-    def confirmed(scales: np.ndarray, most: int) -> Iterator[Found]:
-        least = network.settings.presence
+    least, scales = network.settings.presence, list(_scales(network, max(image.shape[:2])))
+    found: list[Found] = []
+    # The last level is for a close-up, of somebody who is twice the picture's size.
+    levels = [scales] if everyone else [[scale] for scale in scales]
+    for level in [*levels, [scales[0] / 2]]:
         candidates = [
-            one for scale in scales for one in _candidates(network, image, scale, _WORTH_A_LOOK * least)
+            one for scale in level for one in _candidates(network, image, scale, _WORTH_A_LOOK * least)
         ]
-        for candidate in _by_prominence(_distinct(candidates), image)[:most]:
-            maps = network.look(image, candidate.box, background)
-            closer = _somebody(maps, candidate.box)
-            # Clutter can look like somebody at one size, but seldom at two, and its joints are vague.
-            clarity = float(np.log(maps.joints.max(axis=(1, 2))).mean()) - _USUAL_CLARITY
-            sure = (candidate.presence + 2 * closer.presence) / 3 + _CLARITY * clarity
-            if sure >= least + _STILL * (background is not None and not maps.moved):
-                yield Found(sure, closer.box)
+        for candidate in _by_prominence(_distinct(candidates), image)[: _MOST_LOOKS if everyone else 2]:
+            found.append(_checked(network, image, background, candidate))
+            if not everyone and found[-1].presence >= max(least, _PLAIN):
+                break
+        if any(one.presence >= max(least, _PLAIN) for one in found):
+            break
+    people = _by_prominence(_distinct([one for one in found if one.presence >= least]), image)
+    return [one.box for one in people[: None if everyone else 1]]
 
-    scales = _scales(network, max(image.shape[:2]))
-    if everyone and (found := _distinct(list(confirmed(scales, _MOST_LOOKS)))):
-        return [one.box for one in _by_prominence(found, image)]
-    # The last resort is a close-up, of somebody who is twice the picture's size.
-    levels = [*([] if everyone else scales), scales[0] / 2]
-    firsts = (one.box for scale in levels for one in confirmed(np.array([scale]), 2))
-    return list(islice(firsts, 1))
+
+def _checked(network: Network, image: np.ndarray, background: np.ndarray | None, candidate: Found) -> Found:
+    """Clutter can look like somebody at one size, but seldom at two, and its joints are vague."""
+    if candidate.presence >= _BEYOND_DOUBT:
+        return candidate
+    maps = network.look(image, candidate.box, background)
+    peaks = _peaks(maps.people, maps.corner + maps.spacing / 2, 2 * maps.spacing, 0.1)
+    closer = max(
+        peaks,
+        key=lambda one: one.presence * iou(one.box, candidate.box),
+        default=candidate._replace(presence=0),
+    )
+    sure = (candidate.presence + 2 * closer.presence) / 3 + _CLARITY * (maps.clarity - _USUAL_CLARITY)
+    return Found(sure - _STILL * (background is not None and not maps.moved), closer.box)
 
 
 def presence(maps: Maps, points: np.ndarray) -> float:
@@ -57,12 +66,6 @@ def presence(maps: Maps, points: np.ndarray) -> float:
     column, row = ((points.min(axis=0) + points.max(axis=0) + 1) / 4).astype(int).clip(0).tolist()
     near = maps.people[0, max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
     return 1 / (1 + math.exp(NOBODY - near.max(initial=-9)))
-
-
-def _somebody(maps: Maps, box: Box) -> Found:
-    """Whoever best matches a box, by the person map of a crop round it."""
-    peaks = _peaks(maps.people, maps.corner + maps.spacing / 2, 2 * maps.spacing, 0.1)
-    return max(peaks, key=lambda one: one.presence * iou(one.box, box), default=Found(0.0, box))
 
 
 def _scales(network: Network, side: int) -> np.ndarray:

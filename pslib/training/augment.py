@@ -24,6 +24,7 @@ class Mix:
     """How often each thing happens to an example."""
 
     scene: float = 0.26  # it is a scene for the person map, not a crop round somebody
+    close_up: float = 0.0  # a scene shows only the upper part of somebody
     any_way_up: float = 0.18
     new_backdrop: float = 0.3
     neighbour: float = 0.25
@@ -87,21 +88,17 @@ class Canvas:
         self.taught[cells] = 0
 
 
+@dataclass
 class Augmenter:
-    def __init__(
-        self,
-        subjects: list[Subject],
-        backdrops: list[Patch],
-        skeleton: Skeleton,
-        layout: Layout,
-        mix: Mix,
-        seed: int,
-    ) -> None:
-        self.subjects, self.backdrops, self.skeleton = subjects, backdrops, skeleton
-        self.layout, self.mix, self.seed, self.random = layout, mix, seed, np.random.default_rng(seed)
+    subjects: list[Subject]
+    backdrops: list[Patch]
+    skeleton: Skeleton
+    layout: Layout
+    mix: Mix
+    seed: int
 
-    def afresh(self) -> "Augmenter":
-        return Augmenter(self.subjects, self.backdrops, self.skeleton, self.layout, self.mix, self.seed)
+    def __post_init__(self) -> None:
+        self.random = np.random.default_rng(self.seed)
 
     def batches(self, size: int) -> Iterator[Example]:
         """Batches of examples of one shape, for ever."""
@@ -275,6 +272,9 @@ class Augmenter:
         def size_between(smallest: float, largest: float) -> float:
             return self.layout.person_pixels * np.exp(random.uniform(np.log(smallest), np.log(largest)))
 
+        if self.mix.close_up and self._chance(self.mix.close_up):
+            self._close_up(canvas, subject)
+            return
         kind = random.random() if self.backdrops else 1.0
         if kind < 0.82:
             self._backdrop(canvas, whole=kind < 0.1)
@@ -295,6 +295,19 @@ class Augmenter:
                 centre = centre + size * np.array([random.uniform(0.17, 0.5), random.normal(0, 0.12)])
                 if centre[0] > shape[0] or self._chance(0.35):
                     centre = shape * random.uniform(0.1, 0.9, 2)
+
+    def _close_up(self, canvas: Canvas, subject: Subject) -> None:
+        random, (rows, columns), width = self.random, canvas.sure.shape, canvas.shape[0]
+        who = self._walker() if self._chance(0.6) else subject
+        edge = round(rows * random.uniform(0.5, 0.95))
+        seen = edge * canvas.cell * random.uniform(0.6, 0.95)
+        size = min(seen / random.uniform(0.4, 0.8), 2.4 * self.layout.person_pixels)
+        centre = np.array([width * random.uniform(0.35, 0.65), edge * canvas.cell - seen + size / 2])
+        cut_out = bool(self.backdrops) and self._chance(0.3)
+        if cut_out:
+            self._backdrop(canvas)
+        self._place(canvas, who, centre, size, cut_out, upright=True)
+        canvas.blank(np.s_[edge:rows, 0:columns])
 
     def _photograph(self, canvas: Canvas) -> np.ndarray:
         """The network's input, as another camera in another light would give it."""

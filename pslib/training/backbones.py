@@ -108,7 +108,8 @@ class Dino(nn.Module):
 def load_dino(folder: str | None = None) -> Dino:
     weights = pretrained("dinov2", folder)
     try:
-        return Dino(weights)
+        with torch.random.fork_rng():  # so that training does not depend on whether this is cached
+            return Dino(weights)
     except (KeyError, RuntimeError) as error:
         raise InputError(f"{folder}: these are not weights of {PUBLISHED['dinov2'][0]}") from error
 

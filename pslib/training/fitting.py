@@ -28,8 +28,7 @@ def fit_fast(
     batches: Iterator[Batch],
     skeleton: Skeleton,
     steps: int,
-    trunk_rate: float,
-    head_rate: float,
+    rate: float,
 ) -> None:
     pupil = Pupil()
 
@@ -41,8 +40,8 @@ def fit_fast(
         )
 
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    rates = dict.fromkeys([network.layer2, network.layer3], trunk_rate) | {network.glance: trunk_rate / 10}
-    optimise(rates | dict.fromkeys([network.head, pupil], head_rate), loss, batches, steps)
+    rates = dict.fromkeys([network.layer2, network.layer3], rate) | {network.glance: rate / 10}
+    optimise(rates | dict.fromkeys([network.head, pupil], 2 * rate), loss, batches, steps)
 
 
 def backbone_batches(backbone: Dino, augmenter: Augmenter, examples: int) -> list[Batch]:

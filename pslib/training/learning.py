@@ -1,6 +1,7 @@
 """What the source `learned` stores, made from labelled people."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -29,6 +30,7 @@ _GENTLE = Mix(
 )
 # The small network finds people for the head, which so needs no scenes.
 _CROPS = Mix(scene=0, any_way_up=0.12, new_backdrop=0.2, occluder=0.2, cut_off=0.08, degrade=0.15)
+_CUT_OFF = Mix(scene=0.3, close_up=0.3, cut_off=0.22, any_way_up=0.12)
 _AGAIN = 0.4  # the share of the steps that a network gets when it has seen most of the people already
 _MOST_KEPT = 24_000  # examples of the backbone's features, of 0.4 MB each
 
@@ -70,21 +72,33 @@ def _small(augmenter: Augmenter, settings: NetworkSettings, steps: int, weights:
     network = FastNetwork(skeleton)
     if weights is not None:
         _restore(network, weights)
-        rates = 0.0015, 0.003
+        fit_fast(network, tensors(augmenter), skeleton, steps, 0.0015)
     elif settings.start == "shipped":
         _restore(network, _shipped_weights(network, skeleton))
-        rates = 0.003, 0.006
+        fit_fast(network, tensors(augmenter), skeleton, steps, 0.003)
     else:
         network.start_from_imagenet(pretrained("resnet18", settings.imagenet_folder))
         teach(augmenter.subjects, augmenter.backdrops, load_dino(settings.backbone_folder))
-        rates = 0.007, 0.014
-    fit_fast(network, tensors(augmenter), skeleton, steps, *rates)
+        fit_fast(network, tensors(augmenter), skeleton, steps - steps // 6, 0.007)
+        finish(network, augmenter, steps // 6)
     return packed(network, augmenter)
+
+
+def finish(network: FastNetwork, augmenter: Augmenter, steps: int) -> None:
+    """Once it knows whole people, the network learns those whom the picture cuts off."""
+    torch.manual_seed(augmenter.seed + 1)
+    fit_fast(
+        network,
+        tensors(replace(augmenter, mix=_CUT_OFF, seed=augmenter.seed + 1)),
+        augmenter.skeleton,
+        steps,
+        0.003,
+    )
 
 
 def packed(network: FastNetwork, augmenter: Augmenter) -> bytes:
     """The network as a quantised graph."""
-    batches = [batch["pixels"] for batch in islice(augmenter.afresh().batches(2), 40)]
+    batches = [batch["pixels"] for batch in islice(replace(augmenter).batches(2), 40)]
     return quantise(export(network, {"pixels": torch.from_numpy(batches[0])}), batches)
 
 

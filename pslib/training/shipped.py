@@ -13,7 +13,7 @@ from pslib.recipes import recipe_settings
 from pslib.training.learning import learn_network, shipped_network
 
 SETTINGS: dict[str, dict[str, int | str]] = {
-    "fast": {"network.start": "imagenet", "network.steps": 10_000},
+    "fast": {"network.start": "imagenet", "network.steps": 12_000},
     "accurate": {"network.steps": 0, "network.head_steps": 4800},
 }
 

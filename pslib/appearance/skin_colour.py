@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from pslib.appearance.cues import is_grey
+from pslib.appearance.cues import colour_cone, is_grey
 from pslib.appearance.examples import Examples
 from pslib.data.archive import inside, under
 from pslib.errors import InputError
@@ -33,7 +33,6 @@ class SkinModel(NamedTuple):
     """The first axis of each array is the class: skin, then the rest. The second is the Gaussian."""
 
     space: Space
-    seam: np.ndarray  # the hue at which the circle is cut open
     means: np.ndarray  # (2, G, 3)
     roots: np.ndarray  # (2, G, 3, 3) of the precisions
     heights: np.ndarray  # (2, G) log of each Gaussian's weight times its peak
@@ -43,22 +42,19 @@ class SkinModel(NamedTuple):
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.mixture import GaussianMixture
 
-        # Skin's hue lies across red, where the usual scale wraps, so cut the circle on its far side.
-        hues = _convert(colours.skin, "hsv", np.zeros(()))[:, 0]
-        seam = np.array(np.angle(np.exp(2j * np.pi * hues).mean()) / (2 * np.pi) + 0.5)
         random, mixtures = np.random.default_rng(seed), []
         for pixels in colours:
             chosen = random.choice(pixels, min(len(pixels), _MOST_PIXELS), replace=False)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 mixture = GaussianMixture(gaussians, reg_covar=2e-5, random_state=seed)
-                mixtures.append(mixture.fit(_convert(chosen, space, seam).astype(float)))
+                mixtures.append(mixture.fit(_convert(chosen, space).astype(float)))
         roots = np.array([one.precisions_cholesky_ for one in mixtures])
         heights = np.log([one.weights_ for one in mixtures]) + np.linalg.slogdet(roots)[1]
-        return cls(space, seam, np.array([one.means_ for one in mixtures]), roots, heights)
+        return cls(space, np.array([one.means_ for one in mixtures]), roots, heights)
 
     def log_odds(self, rgb: np.ndarray) -> np.ndarray:
         """(..., 3) RGB uint8 -> (...,) float32."""
-        values = np.ascontiguousarray(_convert(rgb, self.space, self.seam).T)
+        values = np.ascontiguousarray(_convert(rgb, self.space).T)
         means, roots, heights = (one.astype(np.float32) for one in (self.means, self.roots, self.heights))
         whitened = roots.swapaxes(-1, -2) @ (values - means[..., None])
         each = heights[..., None] - 0.5 * np.square(whitened).sum(axis=2)
@@ -122,13 +118,10 @@ def table_colours(folder: Path) -> Colours:
     return Colours(rows[rows[:, 3] == 1, :3], rows[rows[:, 3] != 1, :3])
 
 
-def _convert(rgb: np.ndarray, space: Space, seam: np.ndarray) -> np.ndarray:
-    """(N, 3) float32, each channel spanning about 1."""
-    values = rgb.reshape(1, -1, 3) * np.float32(1 / 255)
-    if space == "lab":
-        values = cv2.cvtColor(values, cv2.COLOR_RGB2Lab) / np.float32(100)
-    elif space == "hsv":
-        values = cv2.cvtColor(values, cv2.COLOR_RGB2HSV)
-        turns = values[..., 0] / 360 - np.float32(seam)
-        values[..., 0] = turns - np.floor(turns)
-    return values[0]
+def _convert(rgb: np.ndarray, space: Space) -> np.ndarray:
+    """(N, 3) float32, each channel spanning about 1. HSV is a cone, since skin's hue lies across red."""
+    row = rgb.reshape(1, -1, 3)
+    if space == "hsv":
+        return colour_cone(row)[0]
+    values = row * np.float32(1 / 255)
+    return (cv2.cvtColor(values, cv2.COLOR_RGB2Lab) / np.float32(100) if space == "lab" else values)[0]

@@ -31,7 +31,7 @@ _LEAST_SKIN = -6.0  # log probability: a glove or a hat must not rule a place ou
 
 _SIZE_STEP = 1.25
 _SMALLEST, _SMALLEST_USUAL = 0.4, 0.15  # shares of the picture's longer side
-_SIZE_COST, _MOST_SIZE_COST = 3.0, 6.0  # in log evidence, for each step from the expected size
+_BOX_COST, _USUAL_COST = 3.0, 1.0  # in log evidence, for a step from the box's size or the usual one
 _GLANCE_SHARE, _GLANCE_CANDIDATES = 0.25, 60
 _BOX_MARGIN, _GLANCE_MARGIN = 0.1, 0.3  # of the person's size
 
@@ -95,7 +95,7 @@ class Loops:
         return self._view(scaled_window(image, background, size, region), glance=False)
 
     def responses(self, view: View) -> np.ndarray:
-        """(K, rows, columns) log odds, with the blurred skin map averaged into those of the head and hands."""
+        """(K, rows, columns) log odds, with the blurred skin map averaged in for the head and hands."""
         loops, maps = self.settings.loops, view.log_odds[: self.layout.landmarks].copy()
         if loops.skin_weight and self.skin is not None and not view.grey:
             skin = view.pooled(np.maximum(self.skin.log_probability(view.window.rgb), _LEAST_SKIN))
@@ -133,14 +133,13 @@ class Loops:
     def _sizes(self, longer_side: int, box: Box | None) -> list[tuple[float, float]]:
         """The sizes to try, each with its cost. With no box, people are expected as large as in training."""
         if box is not None:
-            return [(box_size(box) * _SIZE_STEP**step, _SIZE_COST * abs(step)) for step in (0, -1, 1)]
+            return [(box_size(box) * _SIZE_STEP**step, _BOX_COST * abs(step)) for step in (0, -1, 1)]
         fitting = np.log(np.array([_SMALLEST, 1.1]) * longer_side / self.usual_size) / np.log(_SIZE_STEP)
         steps = set(range(int(np.ceil(fitting[0])), int(np.floor(fitting[1])) + 1))
         if _SMALLEST_USUAL < self.usual_size / longer_side < 1.5:
             steps.add(0)
         return [
-            (self.usual_size * _SIZE_STEP**step, min(_SIZE_COST * abs(step), _MOST_SIZE_COST))
-            for step in sorted(steps)
+            (self.usual_size * _SIZE_STEP**step, _USUAL_COST * min(abs(step), 2)) for step in sorted(steps)
         ]
 
     def _view(self, window: Window, glance: bool) -> View:

@@ -73,7 +73,7 @@ class Field:
         return self.candidates[np.arange(len(self.maps)), self.posterior.sample(count, seed)]
 
     def discrete(self) -> np.ndarray:
-        """(K, 2): the exact best pose under the sparse model and all features, among the likeliest candidates."""
+        """(K, 2): the sparse model's exact best pose, with all features, among the likeliest candidates."""
         features = self.features + self.costly_features
         width = elimination_order(len(self.maps), [*self.prior.edges, *(pair for pair, _ in features)])[1]
         count = min(_MOST_KEPT, int(_LARGEST_TABLE ** (1 / width)))
@@ -82,7 +82,7 @@ class Field:
         return kept[np.arange(len(kept)), best_assignment(*self._tables(kept, features))]
 
     def objective(self, poses: np.ndarray, moved: int | None = None) -> np.ndarray:
-        """(N, K, 2) -> (N,) log of eq. 1 under the full Gaussian, or only the terms that depend on `moved`."""
+        """(N, K, 2) -> (N,) log of eq. 1 under the full Gaussian, or only its terms that hold `moved`."""
         total = self.prior.full(poses)
         for landmark in range(len(self.maps)) if moved is None else [moved]:
             total += read(self.maps[landmark], poses[:, landmark])
@@ -92,7 +92,7 @@ class Field:
         return total
 
     def refine(self, pose: np.ndarray) -> np.ndarray:
-        """Move one landmark at a time, to any of its candidates or between cells, if that raises `objective`."""
+        """Move one landmark at a time, to a candidate or between cells, if that raises `objective`."""
         for step in _STEPS:
             for landmark, candidates in enumerate(self.candidates):
                 # Staying put comes first, so it wins a tie.

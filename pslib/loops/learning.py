@@ -126,7 +126,7 @@ def _crops(
 def _tables(
     crops: Iterator[Crop], layout: Layout, patches: Patches, settings: Settings, random: np.random.Generator
 ) -> list[tuple[np.ndarray, ...]]:
-    """For each detector: responses at places where its point is and is not, which is which, and the features."""
+    """For each detector: responses where its point is and is not, which is which, and the features."""
     shape, count = (len(layout.trained), settings.loops.features), len(patches.channels)
     which = random.integers(np.where(random.random(shape) < 0.4, PLAIN, count))
     offsets = np.rint(random.normal(0, random.choice([1.2, 3.6], (*shape, 1)), (*shape, 2))).clip(

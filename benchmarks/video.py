@@ -27,14 +27,14 @@ import pslib
 from pslib import parallel
 from pslib.appearance.cues import foreground_share
 from pslib.appearance.window import colour_difference
-from pslib.body.boxes import box_size, iou, joint_box
+from pslib.body.boxes import box_size, iou, joint_box, match_boxes
 from pslib.body.skeleton import HUMAN
 from pslib.data.campus import TEST_FROM, standard_sample
 from pslib.data.dataset import Dataset, Person
 from pslib.data.named import load_named
 from pslib.data.pictures import read_background
 from pslib.data.video import read_frames
-from pslib.evaluation.measures import interval, jitter, match_boxes, strict_pcp
+from pslib.evaluation.measures import interval, jitter, strict_pcp
 
 RESULTS = Path(__file__).with_name("results") / "video.json"
 LIMBS = [[HUMAN.index(name) for pair in limb for name in pair] for limb in HUMAN.limbs]

@@ -55,6 +55,11 @@ class Model:
     def needs_background(self) -> bool:
         return self.estimator.needs_background
 
+    @property
+    def usual_score(self) -> float:
+        """The mean `score` of the people that it was calibrated on: a yardstick for thresholds."""
+        return float(self._calibration.usual)
+
     def estimate(
         self,
         image: Image,

@@ -28,6 +28,7 @@ AFTER_TRAINING = {
     *("box_margin", "appearance", "density", "lambda_correction", "sharpness", "bernoulli_patch"),
     *("occlusion", "coarse_to_fine", "samples", "view_choice", "selection", "rescoring", "seed", "network"),
 }
+PRIOR_ONLY = {"prior", "lambda_mixing", "pyramid_levels", "root_scale"}  # nothing else learns differently
 
 
 class Rescoring(BaseModel):
@@ -58,6 +59,7 @@ class Settings(BaseModel):
 
     prior: Literal["histogram", "parametric"] = "histogram"
     lambda_mixing: Share | Literal["chi_square"] = 0.25
+    root_scale: Literal["free", "learned"] = "free"
     pyramid_levels: int = Field(0, ge=0, le=16)
 
     appearance: tuple[str, ...] = Field(LETTERS["d"], min_length=1)
@@ -93,8 +95,8 @@ class Settings(BaseModel):
         return tuple(dict.fromkeys(source for name in names for source in LETTERS.get(name, (name,))))
 
     def for_training(self) -> str:
-        """Equal for two settings that would learn the same."""
-        return self.model_dump_json(exclude=AFTER_TRAINING - {"appearance", "network", "seed"})
+        """Equal for two settings that would learn the same, but for the prior."""
+        return self.model_dump_json(exclude=PRIOR_ONLY | AFTER_TRAINING - {"appearance", "network", "seed"})
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A checked copy. Keys may be dotted (`grid.step`) or nested."""

@@ -72,6 +72,12 @@ class Structure:
         )
         body = replace(body, widths=fit_widths(examples, body))
         learned |= under("body", {name: np.array(getattr(body, name)) for name in _BODY_ARRAYS})
+        return learned | Structure.learn_priors(body, examples, settings)
+
+    @staticmethod
+    def learn_priors(body: Body, examples: Examples, settings: Settings) -> Arrays:
+        keypoints, views = with_mirror_images(body.skeleton, *examples.keypoints_and_views())
+        learned: Arrays = {}
         for prefix, grid in (("prior", settings.grid), ("coarse/prior", _coarser(settings.grid))):
             prior = fit_prior(
                 replace(body, grid=grid),
@@ -80,6 +86,7 @@ class Structure:
                 lambda_mixing=settings.lambda_mixing,
                 family=settings.prior,
                 pyramid_levels=settings.pyramid_levels,
+                learn_root_scale=settings.root_scale == "learned",
             )
             learned |= under(prefix, {field.name: getattr(prior, field.name) for field in fields(prior)})
         return learned

@@ -1,5 +1,7 @@
 """Boxes: `x, y, width, height` round all of a person's joints."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pslib.errors import InputError
@@ -32,6 +34,15 @@ def intersection(first: Box, second: Box) -> float:
 def iou(first: Box, second: Box) -> float:
     shared = intersection(first, second)
     return shared / max(first[2] * first[3] + second[2] * second[3] - shared, 1e-12)
+
+
+def match_boxes(found: Sequence[Box], true: Sequence[Box], least: float = 0.5) -> list[tuple[int, int]]:
+    """(found, true) index pairs, one to one, that overlap by at least this IoU."""
+    from scipy.optimize import linear_sum_assignment
+
+    overlaps = np.array([[iou(one, other) for other in true] for one in found]).reshape(len(found), len(true))
+    pairs = zip(*linear_sum_assignment((overlaps >= least) * (1 + overlaps), maximize=True))
+    return [(int(one), int(other)) for one, other in pairs if overlaps[one, other] >= least]
 
 
 def checked_box(box: object, shape: tuple[int, ...]) -> Box:

@@ -1,6 +1,6 @@
 """Train and test in folds (thesis §5.2.1)."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from time import process_time
 from typing import Any, Literal
@@ -9,6 +9,7 @@ import numpy as np
 
 from pslib.appearance.examples import Examples
 from pslib.body.boxes import Box, iou
+from pslib.data.archive import under
 from pslib.data.dataset import Dataset, Person
 from pslib.data.pictures import read_background
 from pslib.evaluation.folds import blocked_folds
@@ -16,6 +17,7 @@ from pslib.evaluation.measures import mean_pose, strict_pcp, thesis_measure
 from pslib.inference.posterior import Posterior
 from pslib.model import Model, learn
 from pslib.recipes import recipe_settings
+from pslib.settings import PRIOR_ONLY
 from pslib.structure import Structure
 
 Boxes = Literal["detected", "true", "jittered"]
@@ -64,10 +66,18 @@ class Folds:
         """One for each fold. Settings that differ only in what takes effect after training share the work."""
         checked = recipe_settings(recipe, settings)
         key = recipe, checked.for_training()
+        examples = replace(self.examples, settings=checked)
         if key not in self._models:
-            examples = replace(self.examples, settings=checked)
             self._models[key] = [learn(recipe, examples.of(training)) for training, _ in self.splits]
-        return [replace(model, settings=checked) for model in self._models[key]]
+        models = []
+        for model, (training, _) in zip(self._models[key], self.splits):
+            priors = {}
+            if any(getattr(checked, name) != getattr(model.settings, name) for name in PRIOR_ONLY):
+                priors = Structure.learn_priors(model.estimator.body, examples.of(training), checked)
+            models.append(
+                replace(model, settings=checked, learned=model.learned | under("estimator", priors))
+            )
+        return models
 
     def run(
         self,
@@ -102,7 +112,7 @@ class Folds:
             results.keypoints[row], results.samples[row, : len(samples)] = keypoints, samples
         return results
 
-    def _each(self) -> Any:
+    def _each(self) -> Iterator[tuple[Person, np.ndarray]]:
         """Each person and their picture. Small sets stay in memory."""
         if len(self._pictures) == len(self.dataset.people):
             yield from self._pictures.items()

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pslib.body.boxes import Box, iou
+from pslib.body.boxes import Box
 from pslib.body.grid import COLUMN, ROW, TURN, Grid
 from pslib.body.skeleton import Skeleton
 from pslib.body.truth import joint_errors as joint_errors
@@ -68,15 +68,6 @@ def jitter(track: np.ndarray) -> float:
     """The mean second difference of (F, K, 2) joints in consecutive frames, over the person's height."""
     heights = _boxes(track)[1][1:-1, :, 1].clip(1)
     return float((np.linalg.norm(np.diff(track, 2, axis=0), axis=-1) / heights).mean())
-
-
-def match_boxes(found: Sequence[Box], true: Sequence[Box], least: float = 0.5) -> list[tuple[int, int]]:
-    """(found, true) index pairs, one to one, that overlap by at least this IoU."""
-    from scipy.optimize import linear_sum_assignment
-
-    overlaps = np.array([[iou(one, other) for other in true] for one in found]).reshape(len(found), len(true))
-    pairs = zip(*linear_sum_assignment((overlaps >= least) * (1 + overlaps), maximize=True))
-    return [(int(one), int(other)) for one, other in pairs if overlaps[one, other] >= least]
 
 
 def interval(values: np.ndarray, blocks: np.ndarray | None = None) -> Interval:

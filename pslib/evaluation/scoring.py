@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pslib.body.boxes import iou, joint_box
+from pslib.body.boxes import iou, joint_box, match_boxes
 from pslib.data.dataset import Dataset, Person
 from pslib.errors import InputError
 from pslib.evaluation import measures
@@ -90,11 +90,11 @@ def _partners(predictions: Dataset, labels: Dataset) -> dict[Person, Person]:
     partners = {}
     for poses, people in pictures.values():
         found, true = ([joint_box(one.keypoints) for one in group] for group in (poses, people))
-        pairs = measures.match_boxes(found, true)
+        pairs = match_boxes(found, true)
         # A poor pose still counts, for the parts that it gets right, if no better one claims that person.
         taken, claimed = (set(side) for side in zip(*pairs)) if pairs else (set(), set())
         spare = [(0.0, 0.0, 0.0, 0.0) if n in taken else box for n, box in enumerate(found)]
         left = [(0.0, 0.0, 0.0, 0.0) if n in claimed else box for n, box in enumerate(true)]
-        for pose, person in pairs + measures.match_boxes(spare, left, _SOME_OVERLAP):
+        for pose, person in pairs + match_boxes(spare, left, _SOME_OVERLAP):
             partners[people[person]] = poses[pose]
     return partners

@@ -7,8 +7,7 @@ import numpy as np
 
 from pslib.body.boxes import Box, box_size, grow, intersection
 from pslib.body.shapes import Body
-from pslib.evaluation.measures import match_boxes
-from pslib.scene.search import Found
+from pslib.scene.search import Found, Search
 from pslib.selection.rescoring import cover
 
 Verdict = Literal["labelled", "duplicate", "off the foreground", "unmatched"]
@@ -36,6 +35,27 @@ def judge(
             verdict = "unmatched" if share_on(foreground, body, one) >= 0.5 else "off the foreground"
         verdicts.append((verdict, matched.get(number)))
     return verdicts
+
+
+def same_people(first: Sequence[Found], second: Sequence[Found]) -> int:
+    """How many people two searches of one picture both find."""
+    return len(match_boxes([one.box for one in first], [one.box for one in second]))
+
+
+def best_for_each_size(
+    search: Search,
+    image: np.ndarray,
+    background: np.ndarray | None,
+    sizes: Sequence[float],
+    ground_line: float | None,
+) -> list[Found]:
+    """The thesis's search: one pose for each size, with the log of its scaled posterior. Best first."""
+    found: dict[float, Found] = {}
+    for window in search.windows(image, background, sizes, prune=False):
+        for score, size, keypoints, _ in zip(*search.peaks(window, ground_line, -np.inf, 1)):
+            pose = Found(keypoints, float(score) + search.tree.likeliest, float(size))
+            found[size] = max(pose, found.get(size, pose), key=lambda one: one.score)
+    return sorted(found.values(), key=lambda one: -one.score)
 
 
 def share_on(foreground: np.ndarray, body: Body, found: Found) -> float:

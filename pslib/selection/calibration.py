@@ -19,6 +19,7 @@ class Calibration(NamedTuple):
     factors: np.ndarray  # (K,)
     curve: np.ndarray  # floor, power
     weights: np.ndarray  # for 1, the fit, and the log of the mean spread
+    usual: np.ndarray = np.array(0.8)  # the mean score of real people
 
     @classmethod
     def unfitted(cls, skeleton: Skeleton) -> Self:
@@ -43,7 +44,12 @@ class Calibration(NamedTuple):
             factors *= np.quantile((ratios / factors)[known], _HELD + (1 - _HELD) / (2 + len(proposals) / 10))
             options.append(((factors * shapes)[known].mean(), factors, np.array([floor, power])))
         _, factors, curve = min(options, key=lambda option: option[0])
-        return cls(factors, curve, _logistic_weights(np.array([_features(one) for one in proposals]), right))
+        return cls(
+            factors,
+            curve,
+            _logistic_weights(np.array([_features(one) for one in proposals]), right),
+            right.mean(),
+        )
 
     def radius90(self, proposal: Proposal) -> np.ndarray:
         size = _size(proposal)

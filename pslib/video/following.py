@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pslib.body.boxes import Box, box_size, grow, intersection
+from pslib.appearance.window import colour_difference
+from pslib.body.boxes import Box, box_size, grow, intersection, match_boxes
 from pslib.body.pose import Pose
 from pslib.data.video import lazy_frames
-from pslib.evaluation.measures import match_boxes
 from pslib.scene.background import EmptyScene, with_shadows
 from pslib.scene.detector import blobs
 from pslib.scene.tracks import Sighting, Track, Tracker, sight
@@ -27,10 +27,12 @@ _SEARCH_EVERY = 5  # frames
 _KEEP_SCORE, _FOUND_SCORE, _PATCH_SCORE = 0.4, 0.6, 0.75  # to go on, to start from a search, or from a patch
 _RESHAPE = 0.3  # how far a carried box takes the shape of the last pose
 _LEAST_IN_VIEW = 0.4  # of a box
+_FEWEST_PIXELS = 30
 _SAME_BOX = 0.4  # IoU
 _SAME_POSE = 0.12  # median distance between joints, in sizes
 _PIECE = 0.7  # of a person's size
-_MEETING = 0.3  # of the smaller box
+_LEAST_FOREGROUND = 0.1  # of a box
+_THINNEST = 0.18  # of a patch's length: less is the rim of someone's box
 _MOST_PATCHES = 4
 _SMALLEST_PATCH = 0.6  # of the smallest person searched for
 
@@ -107,13 +109,9 @@ class Follower:
         background, (height, width) = self._scene.behind(rgb), rgb.shape[:2]
         kept: dict[Pose, Box] = {}
         for box, least_score in self._leads(rgb, background):
-            if (
-                intersection(box, (0, 0, width, height)) > _LEAST_IN_VIEW * box[2] * box[3]
-                and box_size(box) > 8
-            ):
-                pose = self._model.estimate(rgb, box, background, samples=self._samples, seed=self._seed)
-                if pose and pose.score >= least_score:
-                    kept[replace(pose, samples=pose.samples.astype(np.float32))] = box  # as in the journal
+            pose = self._model.estimate(rgb, box, background, samples=self._samples, seed=self._seed)
+            if pose and pose.score >= least_score:
+                kept[replace(pose, samples=pose.samples.astype(np.float32))] = box  # as in the journal
         poses = _distinct(list(kept))
         sightings = [sight(rgb, pose) for pose in poses]
         self._boxes = dict(zip(self._tracker.update(self._frame, sightings), (kept[pose] for pose in poses)))
@@ -125,25 +123,33 @@ class Follower:
             if background is None and self._model.needs_background:
                 return []
             shaded = None if background is None else with_shadows(background, rgb)
-            return [_Lead(box, 0.0) for box in self._model.find_boxes(rgb, shaded)]
+            return [_Lead(box, 0.0) for box in _in_view(self._model.find_boxes(rgb, shaded), rgb)]
         carried = [self._carried(track) for track in self._tracker.tracks if track.number in self._boxes]
+        carried = _in_view(carried, rgb)
         if self._frame % _SEARCH_EVERY:
             return [_Lead(box, _KEEP_SCORE) for box in carried]
-        found = self._model.find_boxes(rgb)
+        found = _in_view(self._model.find_boxes(rgb), rgb)
         again = dict(match_boxes(found, carried, _SAME_BOX))
         leads = [_Lead(box, _KEEP_SCORE if at in again else _FOUND_SCORE) for at, box in enumerate(found)]
         missed = [box for at, box in enumerate(carried) if at not in again.values()]
         if background is None:
             return leads + [_Lead(box, _PATCH_SCORE) for box in missed]
         # The foreground speaks for people whom the search misses, both known and new.
-        settings = self._model.settings
-        patches = blobs(rgb, background, settings.foreground_threshold)
-        leads += [_Lead(box, _KEEP_SCORE) for box in missed if any(_meet(box, patch) for patch in patches)]
-        large = [
-            box for box in patches if box_size(box) >= _SMALLEST_PATCH * settings.network.smallest_person
+        settings, unexplained = self._model.settings, rgb.copy()
+        for box in missed:
+            changed = (
+                colour_difference(rgb[_pixels(box)], background[_pixels(box)])
+                >= settings.foreground_threshold
+            )
+            leads += [_Lead(box, _KEEP_SCORE)] if changed.mean() > _LEAST_FOREGROUND else []
+        for lead in leads:
+            unexplained[_pixels(lead.box)] = background[_pixels(lead.box)]
+        least = _SMALLEST_PATCH * settings.network.smallest_person
+        patches = blobs(unexplained, background, settings.foreground_threshold)
+        patches = [
+            box for box in patches if box_size(box) >= least and min(box[2:]) >= _THINNEST * box_size(box)
         ]
-        new = [patch for patch in large if not any(_meet(patch, lead.box) for lead in leads)]
-        return leads + [_Lead(patch, _PATCH_SCORE) for patch in new[:_MOST_PATCHES]]
+        return leads + [_Lead(patch, _PATCH_SCORE) for patch in patches[:_MOST_PATCHES]]
 
     def _carried(self, track: Track) -> Box:
         """The box keeps most of its shape, so that one pose that misses the legs does not lose them."""
@@ -153,12 +159,20 @@ class Follower:
         return x + (width - across) / 2, y + (height - down) / 2, across, down
 
 
+def _in_view(boxes: list[Box], rgb: np.ndarray) -> list[Box]:
+    view = (0, 0, rgb.shape[1] - 1, rgb.shape[0] - 1)
+    return [
+        box for box in boxes if intersection(box, view) > max(_LEAST_IN_VIEW * _area(box), _FEWEST_PIXELS)
+    ]
+
+
 def _area(box: Box) -> float:
     return box[2] * box[3]
 
 
-def _meet(one: Box, other: Box) -> bool:
-    return intersection(one, other) > _MEETING * min(_area(one), _area(other))
+def _pixels(box: Box) -> tuple[slice, slice]:
+    left, top, right, bottom = (max(round(edge), 0) for edge in (*box[:2], box[0] + box[2], box[1] + box[3]))
+    return slice(top, bottom + 1), slice(left, right + 1)
 
 
 def _distinct(poses: list[Pose]) -> list[Pose]:

@@ -9,8 +9,8 @@ from pslib.body.pose import Pose
 from pslib.body.skeleton import Skeleton
 
 # Lengths are in the person's sizes.
-_SWAP_COST = 0.012  # for each frame in which the model's left and right are overruled
-_BEND_WEIGHT = 0.5  # of a change of velocity against a change of place: legs cross, they do not bounce
+_SWAP_COST = 0.025  # for each frame in which the model's left and right are overruled
+_BEND_WEIGHT = 1.5  # of a change of velocity against a change of place: legs cross, they do not bounce
 _SAMPLE_COST = 0.02  # for taking a sample in place of the estimate
 _OUTLIER = 0.05  # a point this far from its path counts half
 _LIMB_HERTZ, _BODY_HERTZ = 3.5, 3.0  # faster motion than this is taken for noise

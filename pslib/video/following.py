@@ -1,11 +1,6 @@
-"""Everybody in a short stretch of frames. Stretches are independent, so any worker can do one."""
+"""Find and follow everybody through consecutive frames."""
 
-import pickle
-import threading
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,7 +8,6 @@ import numpy as np
 from pslib.appearance.window import colour_difference
 from pslib.body.boxes import Box, box_size, grow, intersection, match_boxes
 from pslib.body.pose import Pose
-from pslib.data.video import lazy_frames
 from pslib.scene.background import EmptyScene, with_shadows
 from pslib.scene.detector import blobs
 from pslib.scene.tracks import Sighting, Track, Tracker, sight
@@ -21,20 +15,22 @@ from pslib.scene.tracks import Sighting, Track, Tracker, sight
 if TYPE_CHECKING:
     from pslib.model import Model
 
-STRETCH = 50  # frames
 _SAMPLES = 8  # for each pose, to choose from over time
 _SEARCH_EVERY = 5  # frames
-_KEEP_SCORE, _FOUND_SCORE, _PATCH_SCORE = 0.4, 0.6, 0.75  # to go on, to start from a search, or from a patch
+# The least scores, over the model's usual one, by what else speaks for a box:
+_KNOWN = 0.5  # two of a track, the search and the foreground
+_NEW = 0.75  # a track or the search, where there is no background to ask
+_STILL = 0.85  # the search, though nothing there has moved
+_DOUBTED = 0.93  # the foreground alone
 _RESHAPE = 0.3  # how far a carried box takes the shape of the last pose
-_LEAST_IN_VIEW = 0.4  # of a box
+_LEAST_IN_VIEW, _LEAST_FOREGROUND = 0.4, 0.04  # of a box
 _FEWEST_PIXELS = 30
 _SAME_BOX = 0.4  # IoU
 _SAME_POSE = 0.12  # median distance between joints, in sizes
-_PIECE = 0.7  # of a person's size
-_LEAST_FOREGROUND = 0.1  # of a box
-_THINNEST = 0.18  # of a patch's length: less is the rim of someone's box
+_PIECE = 0.7  # of a person's size: an unsure pose that is smaller, and inside them, is a piece of them
 _MOST_PATCHES = 4
 _SMALLEST_PATCH = 0.6  # of the smallest person searched for
+_THINNEST = 0.18  # of a patch's length: less is the rim of someone's box
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,47 +43,11 @@ class Seen:
     sightings: list[Sighting]
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    name: str  # of this run alone
-    path: Path
-    model: bytes  # pickled, so that a worker need only set it up once
-    background: np.ndarray
-    rate: float
-    samples: int | None
-    seed: int
-
-
-class _Worker(threading.local):
-    """What a worker keeps between stretches to save time. No result depends on it."""
-
-    job = ""
-    model: "Model"
-    frames: Iterator[tuple[float | None, Callable[[], np.ndarray]]]
-    next_frame: int
-
-
-_worker = _Worker()
-
-
-def follow_stretch(job: Job, number: int) -> list[Seen]:
-    """Each worker decodes for itself, and only forwards: seeking cannot be trusted to count frames."""
-    start = number * STRETCH
-    if _worker.job != job.name or start < _worker.next_frame:
-        _worker.model, _worker.frames, _worker.next_frame = pickle.loads(job.model), lazy_frames(job.path), 0
-    _worker.job = ""  # until the stretch is done, and the place in the video known
-    frames = islice(_worker.frames, start - _worker.next_frame, start + STRETCH - _worker.next_frame)
-    follower = Follower(_worker.model, job.background, job.rate, job.samples, job.seed)
-    stretch = [follower.see(time, pixels()) for time, pixels in frames]
-    _worker.job, _worker.next_frame = job.name, start + STRETCH
-    return stretch
-
-
 class _Lead(NamedTuple):
-    """Where to look for someone, and the score that the pose there must reach."""
+    """Where to look for someone, and the least score to accept there, over the model's usual one."""
 
     box: Box
-    least_score: float
+    least: float
 
 
 class Follower:
@@ -106,17 +66,17 @@ class Follower:
         self._boxes: dict[int, Box] = {}  # in which each track of the last frame was estimated
 
     def see(self, time: float | None, rgb: np.ndarray) -> Seen:
-        background, (height, width) = self._scene.behind(rgb), rgb.shape[:2]
+        background, usual = self._scene.behind(rgb), self._model.usual_score
         kept: dict[Pose, Box] = {}
-        for box, least_score in self._leads(rgb, background):
+        for box, least in self._leads(rgb, background):
             pose = self._model.estimate(rgb, box, background, samples=self._samples, seed=self._seed)
-            if pose and pose.score >= least_score:
+            if pose and pose.score >= least * usual:
                 kept[replace(pose, samples=pose.samples.astype(np.float32))] = box  # as in the journal
-        poses = _distinct(list(kept))
+        poses = _distinct(list(kept), _DOUBTED * usual)
         sightings = [sight(rgb, pose) for pose in poses]
         self._boxes = dict(zip(self._tracker.update(self._frame, sightings), (kept[pose] for pose in poses)))
         self._frame += 1
-        return Seen(time, (width, height), background is not None, sightings)
+        return Seen(time, (rgb.shape[1], rgb.shape[0]), background is not None, sightings)
 
     def _leads(self, rgb: np.ndarray, background: np.ndarray | None) -> list[_Lead]:
         if not self._has_network:  # its boxes come from the foreground, which is cheap enough for every frame
@@ -124,32 +84,48 @@ class Follower:
                 return []
             shaded = None if background is None else with_shadows(background, rgb)
             return [_Lead(box, 0.0) for box in _in_view(self._model.find_boxes(rgb, shaded), rgb)]
-        carried = [self._carried(track) for track in self._tracker.tracks if track.number in self._boxes]
-        carried = _in_view(carried, rgb)
+        tracks = [track for track in self._tracker.tracks if track.number in self._boxes]
+        carried = _in_view([self._carried(track) for track in tracks], rgb)
         if self._frame % _SEARCH_EVERY:
-            return [_Lead(box, _KEEP_SCORE) for box in carried]
+            return [_Lead(box, _KNOWN) for box in carried]
+        leads = self._searched(rgb, background, carried)
+        return leads if background is None else leads + self._unexplained(rgb, background, leads)
+
+    def _searched(self, rgb: np.ndarray, background: np.ndarray | None, carried: list[Box]) -> list[_Lead]:
+        """The search and the foreground each speak for a box. One that has neither is dropped."""
+
+        def in_background(box: Box) -> bool:
+            if background is None:
+                return False
+            difference = colour_difference(rgb[_pixels(box)], background[_pixels(box)])
+            return (difference >= self._model.settings.foreground_threshold).mean() < _LEAST_FOREGROUND
+
         found = _in_view(self._model.find_boxes(rgb), rgb)
         again = dict(match_boxes(found, carried, _SAME_BOX))
-        leads = [_Lead(box, _KEEP_SCORE if at in again else _FOUND_SCORE) for at, box in enumerate(found)]
-        missed = [box for at, box in enumerate(carried) if at not in again.values()]
-        if background is None:
-            return leads + [_Lead(box, _PATCH_SCORE) for box in missed]
-        # The foreground speaks for people whom the search misses, both known and new.
-        settings, unexplained = self._model.settings, rgb.copy()
-        for box in missed:
-            changed = (
-                colour_difference(rgb[_pixels(box)], background[_pixels(box)])
-                >= settings.foreground_threshold
+        leads = [
+            _Lead(
+                box,
+                _STILL if in_background(box) else _NEW if background is None and at not in again else _KNOWN,
             )
-            leads += [_Lead(box, _KEEP_SCORE)] if changed.mean() > _LEAST_FOREGROUND else []
-        for lead in leads:
-            unexplained[_pixels(lead.box)] = background[_pixels(lead.box)]
-        least = _SMALLEST_PATCH * settings.network.smallest_person
-        patches = blobs(unexplained, background, settings.foreground_threshold)
-        patches = [
-            box for box in patches if box_size(box) >= least and min(box[2:]) >= _THINNEST * box_size(box)
+            for at, box in enumerate(found)
         ]
-        return leads + [_Lead(patch, _PATCH_SCORE) for patch in patches[:_MOST_PATCHES]]
+        missed = [
+            box for at, box in enumerate(carried) if at not in again.values() and not in_background(box)
+        ]
+        return leads + [_Lead(box, _NEW if background is None else _KNOWN) for box in missed]
+
+    def _unexplained(self, rgb: np.ndarray, background: np.ndarray, leads: list[_Lead]) -> list[_Lead]:
+        """Patches of foreground outside every box: people whom the search missed, or shadows."""
+        settings, rest = self._model.settings, rgb.copy()
+        for lead in leads:
+            rest[_pixels(lead.box)] = background[_pixels(lead.box)]
+        least = _SMALLEST_PATCH * settings.network.smallest_person
+        patches = [
+            box
+            for box in blobs(rest, background, settings.foreground_threshold)
+            if box_size(box) >= least and min(box[2:]) >= _THINNEST * box_size(box)
+        ]
+        return [_Lead(box, _DOUBTED) for box in patches[:_MOST_PATCHES]]
 
     def _carried(self, track: Track) -> Box:
         """The box keeps most of its shape, so that one pose that misses the legs does not lose them."""
@@ -175,18 +151,18 @@ def _pixels(box: Box) -> tuple[slice, slice]:
     return slice(top, bottom + 1), slice(left, right + 1)
 
 
-def _distinct(poses: list[Pose]) -> list[Pose]:
+def _distinct(poses: list[Pose], sure: float) -> list[Pose]:
     """Without those that lie on the same person as a better one, or on a piece of them."""
     kept: list[Pose] = []
     for pose in sorted(poses, key=lambda pose: -pose.score):
-        if not any(_repeats(pose, better) for better in kept):
+        if not any(_repeats(pose, better, sure) for better in kept):
             kept.append(pose)
     return kept
 
 
-def _repeats(pose: Pose, better: Pose) -> bool:
+def _repeats(pose: Pose, better: Pose, sure: float) -> bool:
     box, size = pose.box, box_size(better.box)
-    if box_size(box) < _PIECE * size and pose.score < _PATCH_SCORE:
+    if box_size(box) < _PIECE * size and pose.score < sure:
         return intersection(box, grow(better.box, 0.05 * size)) > 0.7 * _area(box)
     either_side = np.stack([better.keypoints, better.keypoints[better.skeleton.mirror]])
     return bool(

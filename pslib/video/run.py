@@ -26,9 +26,10 @@ from pslib.data.pictures import read_background
 from pslib.data.predictions import Estimates, check_format, write_predictions
 from pslib.data.video import VideoInfo, read_frames, video_info, write_video
 from pslib.errors import InputError
-from pslib.video.following import STRETCH, Job, Seen, follow_stretch
+from pslib.video.following import Seen
 from pslib.video.journal import Journal
 from pslib.video.linking import Linker, Tracked
+from pslib.video.stretches import STRETCH, Job, follow_stretch
 
 if TYPE_CHECKING:
     from pslib.model import Model

@@ -10,7 +10,7 @@ from pslib.data.images import read_image
 from pslib.data.predictions import read_table
 from pslib.data.video import read_frames, write_video
 from pslib.errors import InputError
-from pslib.video import estimate_video, following, linking, run
+from pslib.video import estimate_video, linking, run, stretches
 
 
 def film(path, frames):
@@ -92,10 +92,10 @@ def test_an_interrupted_run_keeps_its_frames_and_goes_on(whole, estimate, video,
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(linking.Linker, "add", interrupt)
         estimate(output.name, samples=2)
-    assert len(pslib.read_labels(output).pictures) == following.STRETCH
+    assert len(pslib.read_labels(output).pictures) == stretches.STRETCH
 
     monkeypatch.setattr(
-        run, "follow_stretch", lambda job, n: done.append(n) or following.follow_stretch(job, n)
+        run, "follow_stretch", lambda job, n: done.append(n) or stretches.follow_stretch(job, n)
     )
     estimate(output.name, samples=2)
     assert done == [1]

@@ -1,6 +1,13 @@
 # A stage's notebook sees only the `params` that are listed for it here.
 # DVC tracks reports/current/. Each stage copies its results to reports/<data set>/, which other sets leave alone.
 stages:
+  watch:
+    desc: Links to your own labels, so that DVC notices when they change.
+    cmd: python -m pslib.workbench.watch
+    params: [data.name, data.background, data.skeleton]
+    outs:
+      - data/watched: {cache: false, persist: true}
+
   data:
     cmd: python -m pslib.workbench.run 01_data
     params: [data]
@@ -46,6 +53,29 @@ stages:
     outs: [reports/current/04_appearance.html, reports/current/04_appearance]
     metrics:
       - reports/current/04_appearance.json: {cache: false}
+
+  presence:
+    cmd: python -m pslib.workbench.run 05_presence
+    params: [data, model, presence]
+    deps:
+      [notebooks/05_presence.ipynb, data/prepared, pslib/stages/presence.py, pslib/workbench, pslib/appearance,
+       pslib/body, pslib/data, pslib/inference, pslib/selection, pslib/settings.py, pslib/structure.py,
+       pslib/evaluation, pslib/scene, pslib/model.py, pslib/parallel.py, pslib/recipes.py,
+       pslib/default.pslib]
+    outs: [reports/current/05_presence.html, reports/current/05_presence]
+    metrics:
+      - reports/current/05_presence.json: {cache: false}
+
+  search:
+    cmd: python -m pslib.workbench.run 06_search
+    params: [data, model, search]
+    deps:
+      [notebooks/06_search.ipynb, data/prepared, pslib/stages/search.py, pslib/workbench, pslib/appearance,
+       pslib/body, pslib/data, pslib/inference, pslib/selection, pslib/settings.py, pslib/structure.py,
+       pslib/evaluation, pslib/scene, pslib/model.py, pslib/parallel.py, pslib/recipes.py]
+    outs: [reports/current/06_search.html, reports/current/06_search]
+    metrics:
+      - reports/current/06_search.json: {cache: false}
 
   timing:
     cmd: python -m pslib.workbench.run 07_timing

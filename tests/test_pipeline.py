@@ -63,17 +63,21 @@ def test_requirements_are_pins_without_addresses():
     assert [line for line in lines if "==" not in line or "://" in line] == ["-e ."]
 
 
+def own(name):
+    return {"data": {"name": f"../{name}", "background": None, "skeleton": None}}
+
+
 def test_dvc_follows_own_labels_and_leaves_other_sets_alone(scenes, tmp_path):
     project, labels = tmp_path / "project", tmp_path / "my hall.json"
-    ignore = shutil.ignore_patterns("__pycache__", "links", "cache", "tmp")
-    for name in ("pslib", "notebooks", "data/watched", ".dvc"):
+    ignore = shutil.ignore_patterns("__pycache__", "cache", "tmp")
+    for name in ("pslib", "notebooks", ".dvc"):
         shutil.copytree(ROOT / name, project / name, ignore=ignore)
     for name in (".dvcignore", ".gitignore"):
         shutil.copy(ROOT / name, project)
     (project / "dvc.yaml").write_text(
-        json.dumps({"stages": {name: STAGES[name] for name in ("data", "index")}})
+        json.dumps({"stages": {name: STAGES[name] for name in ("watch", "data", "index")}})
     )
-    (project / "params.yaml").write_text(json.dumps({"data": {"name": f"../{labels.name}"}}))
+    (project / "params.yaml").write_text(json.dumps(own(labels.name)))
     other = project / "reports/generated/01_data.json"
     other.parent.mkdir(parents=True)
     other.write_text("kept")
@@ -94,3 +98,8 @@ def test_dvc_follows_own_labels_and_leaves_other_sets_alone(scenes, tmp_path):
     assert json.loads(call("dvc", "status", "--json")) == {}
     write_labels(replace(scenes, people=scenes.people[1:]), labels)
     assert "data" in json.loads(call("dvc", "status", "--json"))
+
+    labels.rename(tmp_path / "moved.json")
+    (project / "params.yaml").write_text(json.dumps(own("moved.json")))
+    call("dvc", "repro", "watch")
+    assert [link.resolve().name for link in (project / "data/watched").iterdir()] == ["moved.json"]

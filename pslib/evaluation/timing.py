@@ -5,17 +5,15 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-import cv2
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from pslib.errors import InputError
+from pslib.parallel import one_thread
 
 Item = TypeVar("Item")
 
@@ -28,18 +26,6 @@ class MediaPipeTimes:
     tracking: float  # once it has found them: the fair match for a call with a box
     pictures: int  # how many it found someone in; the others stop early, and are not counted
     version: str
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Hold BLAS, OpenMP and OpenCV to one thread."""
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        cv2.setNumThreads(threads)
 
 
 def cpu_seconds_each(function: Callable[[Item], object], items: Iterable[Item]) -> np.ndarray:

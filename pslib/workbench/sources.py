@@ -73,12 +73,12 @@ def locate(path: str) -> Path:
     )
 
 
-def prepare(params: DataParams, folder: Path) -> list[Path]:
-    """Fill `folder` with what stages share. Returns the user's own files, which are only read."""
+def prepare(params: DataParams, folder: Path) -> None:
+    """Fill `folder` with what stages share. A user's own files are only read."""
     folder.mkdir(parents=True, exist_ok=True)
     if params.name == GENERATED:
         generate(folder, params.frames, params.seed)
-        return []
+        return
     dataset = _read(params)
     files = list(dict.fromkeys(picture.path for picture in dataset.pictures))
     if source := locate(params.background) if params.background else dataset.background:
@@ -86,16 +86,6 @@ def prepare(params: DataParams, folder: Path) -> list[Path]:
         files.append(source)
     # Later stages read the originals, so this is what tells DVC that they have changed.
     (folder / "fingerprint.txt").write_text(_fingerprint(dataset, files))
-    if params.name in NAMES:
-        return [source] if source and params.background else []
-    labels = locate(params.name)
-    if labels.is_dir() or labels.suffix.lower() in (".yaml", ".yml"):  # labels in many files
-        tree = labels if labels.is_dir() else labels.parent
-        files += [
-            path for path in tree.rglob("*") if path.suffix.lower() in (".json", ".txt", ".csv", ".mat")
-        ]
-    files += [labels, *([locate(params.skeleton)] if params.skeleton else [])]
-    return [path for path in files if path.is_file()]
 
 
 def load(params: DataParams, folder: Path) -> Data:

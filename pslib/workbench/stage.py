@@ -2,7 +2,6 @@
 
 import json
 import math
-import shutil
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +13,7 @@ import pandas as pd
 
 from pslib.settings import Settings
 from pslib.workbench import show, sources
-from pslib.workbench.params import Checked, project_root, read_params, section
+from pslib.workbench.params import Checked, read_params, section
 from pslib.workbench.style import use_style
 
 DATA_STAGE = "01_data"
@@ -64,10 +63,8 @@ class Stage:
     def data(self) -> sources.Data:
         params = self.section("data", sources.DataParams)
         folder = self._prepared or Path(self._scratch.name, "prepared")
-        if self._prepared is None:
+        if self._prepared is None or self.name == DATA_STAGE:
             sources.prepare(params, folder)
-        elif self.name == DATA_STAGE:
-            _watch(sources.prepare(params, folder))
         return sources.load(params, folder)
 
     def metrics(self, values: Mapping[str, Any]) -> None:
@@ -102,16 +99,6 @@ class Stage:
         path = self._output / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text.rstrip() + "\n", encoding="utf-8")
-
-
-def _watch(files: list[Path]) -> None:
-    """Link the user's files into a folder that the data stage depends on: dvc.yaml cannot name them."""
-    links = project_root() / "data" / "watched" / "links"
-    if links.exists():
-        shutil.rmtree(links)
-    for number, path in enumerate(sorted(set(files))):
-        links.mkdir(parents=True, exist_ok=True)
-        (links / f"{number}{path.suffix}").symlink_to(path.absolute())
 
 
 def _plain(value: Any) -> Any:

@@ -26,9 +26,8 @@ def test_own_labels_lose_their_guesses_and_split_by_picture(scenes, tmp_path):
     people = [replace(one, confirmed=number >= 4) for number, one in enumerate(scenes.people)]
     write_labels(replace(scenes, people=tuple(people)), tmp_path / "hall.json")
     params = DataParams(name=str(tmp_path / "hall.json"), most_people=12)
-    watched = prepare(params, tmp_path / "prepared")
+    prepare(params, tmp_path / "prepared")
     data = load(params, tmp_path / "prepared")
-    assert {tmp_path / "hall.json", scenes.background, scenes.pictures[0].path} <= set(watched)
     assert (len(data.everyone.people), len(data.sample.people)) == (40, 12)
     assert len(data.train.people) + len(data.test.people) == 36
     assert not set(data.train.pictures) & set(data.test.pictures)

@@ -105,7 +105,19 @@ appearance:
     - ratio
     - view_choice
   folds: 10
-  generated_people: 30  # generated scenes only show that the stage runs, so few are enough
+  generated_people: 24  # generated scenes only show that the stage runs, so few are enough
+  generated_folds: 4
+
+presence:
+  folds: 10
+  find_unlabelled: true  # on real footage, the shipped model looks for people whom the labels leave out
+
+search:
+  folds: 10
+  sizes: learned  # from each fold's training people; or a list of heights in pixels
+  ground_line: learned  # likewise; or the row that knees must be below; or null
+  least_score: 3.0  # the least merit of a detection, in nats
+  compare_every: 20  # one picture in so many also gets the full search and the thesis's
 
 timing:
   repeats: 4  # of each size of the state space
@@ -116,3 +128,26 @@ timing:
     - c
     - d
     - e
+
+loops:
+  settings:  # of the recipe; docs/loops.md lists them all
+    detector_weight: 5.0
+    skin_weight: 0.4
+    midpoint_weight: 1.0
+    offset_weight: 1.0
+  small:  # replaces those on generated scenes, to train in seconds
+    crops: 160
+    features: 100
+    trees: 20
+    leaves: 8
+  small_people: 12  # tested on generated scenes
+  most_people: 205  # tested on any other set
+  skin_weights:
+    - 0.2
+    - 0.4
+    - 0.6
+    - 0.8
+  feature_weights:  # of each pairwise colour feature; the first is drawn for each landmark
+    - 1.0
+    - 5.0
+    - 10.0

@@ -37,7 +37,8 @@ class Params(Section):
     models: tuple[str, ...] = Field(("a", "b", "c", "d", "e", "skin", "d+skin", SHIPPED), min_length=1)
     proposals: tuple[str, ...] = tuple(PROPOSALS)
     folds: int = Field(10, ge=2, le=100)
-    generated_people: int = Field(30, ge=10)
+    generated_people: int = Field(24, ge=10)
+    generated_folds: int = Field(4, ge=2, le=100)
 
     @field_validator("proposals")
     @classmethod
@@ -117,7 +118,9 @@ def shipped_scores(shipped: Model, dataset: Dataset, background: np.ndarray | No
 
 def label(name: str) -> str:
     """`d` as the thesis writes it, `(d)`."""
-    return "+".join(f"({one})" if len(one.strip("' ")) == 1 else one for one in name.split("+"))
+    return "+".join(f"({one})" if len(one.strip("'′ ")) == 1 else one for one in name.split("+")).replace(
+        "'", "′"
+    )
 
 
 def model_table(names: tuple[str, ...], runs: dict[str, Scores]) -> pd.DataFrame:
@@ -187,7 +190,7 @@ def proposals_in_words(effects: dict[str, Effect]) -> str:
         key: [name for name, one in effects.items() if key in (one.verdict, one.pace)] for key in groups
     }
     return " ".join(
-        f"{groups[key]}: {listed(short_name(name) for name in names)}."
+        f"{groups[key]}: {'; '.join(map(short_name, names)) or 'none'}."
         for key, names in members.items()
         if names or key == "helps"
     )

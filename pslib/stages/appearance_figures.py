@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from pslib.appearance.foreground import Foreground
 from pslib.appearance.scored import BINS, LEVELS, ScoredSource, log_normal_density
+from pslib.appearance.skin import Skin
 from pslib.body.skeleton import Skeleton
 from pslib.data.dataset import Person
 from pslib.model import Model
@@ -22,7 +23,7 @@ _BARS, _PLACEMENTS = 32, 10
 
 def scored_sources(models: dict[str, Model]) -> dict[str, ScoredSource]:
     """Each source that measures a score, once, under its letter if it has one."""
-    letters = {names[0]: f"({letter}) " for letter, names in LETTERS.items() if len(names) == 1}
+    letters = {names[0]: f"{label(letter)} " for letter, names in LETTERS.items() if len(names) == 1}
     return {
         letters.get(source.name, "") + spaced(source.name): source
         for model in models.values()
@@ -45,7 +46,8 @@ def histogram_figure(sources: dict[str, ScoredSource]) -> Figure:
             # Of a part with a trapezoid for each view, the one that most people have.
             template = max(body.template_of[:, part], key=lambda one: source.learned["true"][one].sum())
             _histograms(axes, source.learned["true"][template], source.learned["random"][template])
-            axes.plot(LEVELS, fits[template], "-", color=BLACK, linewidth=1.2, label="log-normal fit")
+            if not isinstance(source, Skin):  # which uses the ratio of the histograms
+                axes.plot(LEVELS, fits[template], "-", color=BLACK, linewidth=1.2, label="log-normal fit")
             axes.set_title(f"{name}: {spaced(body.templates[template])}")
         row[0].set_ylabel("density")
     for axes in panels[-1]:

@@ -19,7 +19,7 @@ from pslib import parallel
 from pslib.appearance.window import Window
 from pslib.body.boxes import box_size, grow
 from pslib.data.dataset import Person
-from pslib.evaluation.timing import MediaPipeTimes, cpu_seconds_each, mediapipe_seconds, one_thread
+from pslib.evaluation.timing import MediaPipeTimes, cpu_seconds_each, mediapipe_seconds
 from pslib.inference.posterior import Posterior
 from pslib.model import Model
 from pslib.settings import Settings
@@ -107,7 +107,7 @@ def peak_bytes(call: Callable[[], object]) -> int:
 def measure(structure: Structure, sizes: list[Window], repeats: int) -> pd.DataFrame:
     """By the number of states: each step's least milliseconds, their total, and the peak in megabytes."""
     rows = []
-    with one_thread():
+    with parallel.one_thread():
         for window in parallel.progress(sizes, len(sizes), "Timing"):
             run = partial(step_seconds, structure, window)
             if not rows:

@@ -13,9 +13,9 @@ from pslib.body.truth import joint_errors, strict_pcp
 from pslib.data.dataset import Dataset, Person
 from pslib.evaluation.folds import blocks_of
 from pslib.evaluation.measures import Interval, thesis_measure
-from pslib.evaluation.timing import one_thread
 from pslib.evaluation.trials import Scores
 from pslib.model import Model
+from pslib.parallel import one_thread
 from pslib.settings import LETTERS, Settings
 from pslib.workbench.show import percent
 from pslib.workbench.sources import Data
@@ -102,9 +102,9 @@ def share(value: Interval) -> str:
 
 
 def points(change: Interval) -> str:
-    """A difference of shares: `+1.2 (−0.3 to +2.8)`."""
+    """A difference of shares, which a table cannot break: `+1.2 (−0.3, +2.8)`."""
     mean, low, high = (f"{round(100 * value, 1) + 0.0:+.1f}".replace("-", "−") for value in change)
-    return f"{mean} ({low} to {high})"
+    return f"{mean} ({low}, {high})".replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def listed(names: Iterable[str], otherwise: str = "none") -> str:

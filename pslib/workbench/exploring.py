@@ -66,7 +66,12 @@ class Exploration:
                 include={"views", "share_templates", "sharpness", "network"}
             )
             settings = settings.changed(own | {"network.polish": False})
-        return Structure(self.skeleton, settings, self._learned(settings.for_training()))
+        learned = self._learned(settings.for_training())
+        body, examples = (
+            Structure(self.skeleton, settings, learned).body,
+            replace(self._examples, settings=settings),
+        )
+        return Structure(self.skeleton, settings, learned | Structure.learn_priors(body, examples, settings))
 
     def view(self, number: int, changes: Mapping[str, Any]) -> View:
         """Person `number`, from 0, under the settings with these changes."""
@@ -78,7 +83,7 @@ class Exploration:
         chosen = structure.select(window, samples).keypoints
         drawn = window.to_picture(body.keypoints(samples.states, samples.views)[:_SAMPLES_DRAWN])
         poses = {
-            "labels": person.keypoints[None],
+            "labels": self.skeleton.picture_sides(person.keypoints)[None],
             f"{len(drawn)} samples": drawn,
             "chosen pose": chosen[None],
         }

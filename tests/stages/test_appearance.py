@@ -12,7 +12,8 @@ from pslib.settings import Settings
 from pslib.stages import appearance
 from pslib.stages.appearance_figures import separation, top_placements
 
-QUICK = {"appearance.folds": 2, "appearance.generated_people": 10, "model.grid.step": 8, "model.samples": 20}
+QUICK = {"appearance.folds": 2, "appearance.generated_folds": 2, "appearance.generated_people": 10}
+QUICK |= {"model.grid.step": 8, "model.samples": 20}
 UP, LEVEL, DOWN = Interval(0.02, 0.01, 0.03), Interval(0.02, 0.0, 0.04), Interval(-0.02, -0.03, -0.01)
 
 

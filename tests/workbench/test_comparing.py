@@ -28,5 +28,5 @@ def test_swapped_sides_are_errors_only_where_both_name_the_persons_own(scenes):
 
 
 def test_wording():
-    assert points(Interval(-0.0001, -0.021, 0.03)) == "+0.0 (−2.1 to +3.0)"
+    assert points(Interval(-0.0001, -0.021, 0.03)).split() == ["+0.0", "(−2.1,", "+3.0)"]
     assert [listed("abc"[:count]) for count in range(4)] == ["none", "a", "a and b", "a, b and c"]

@@ -101,6 +101,19 @@ stages:
     metrics:
       - reports/current/08_sweep.json: {cache: false}
 
+  loops:
+    cmd: python -m pslib.workbench.run 10_loops
+    params: [data, loops]
+    deps:
+      [notebooks/10_loops.ipynb, data/prepared, pslib/stages/loops.py, pslib/stages/loops_claims.py,
+       pslib/stages/loops_figures.py, pslib/stages/loops_skin.py, pslib/stages/loops_statistics.py,
+       pslib/loops, pslib/settings_loops.py, pslib/default.pslib, pslib/workbench, pslib/appearance, pslib/body,
+       pslib/data, pslib/inference, pslib/selection, pslib/settings.py, pslib/structure.py, pslib/evaluation,
+       pslib/scene, pslib/model.py, pslib/parallel.py, pslib/recipes.py]
+    outs: [reports/current/10_loops.html, reports/current/10_loops]
+    metrics:
+      - reports/current/10_loops.json: {cache: false}
+
   index:
     cmd: python -m pslib.workbench.index
     params:

@@ -116,7 +116,7 @@ search:
   folds: 10
   sizes: learned  # from each fold's training people; or a list of heights in pixels
   ground_line: learned  # likewise; or the row that knees must be below; or null
-  least_score: 3.0  # the least merit of a detection, in nats
+  least_score: 1.0  # the least merit of a detection, in nats
   compare_every: 20  # one picture in so many also gets the full search and the thesis's
 
 timing:

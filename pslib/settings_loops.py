@@ -22,7 +22,7 @@ class LoopsSettings(BaseModel):
 
     skin_source: Literal["labels", "table"] = "labels"
     skin_landmarks: tuple[str, ...] = ("head_top", "right_wrist", "left_wrist")
-    skin_space: Space = "rgb"
+    skin_space: Space = "hsv"
     skin_gaussians: Literal[1, 2] = 2
     skin_blur: float = Field(6.0, gt=0, le=50)
     skin_weight: float = Field(0.4, ge=0, le=1)

@@ -18,19 +18,14 @@ class Skin(AreaSource):
     name = "skin"
 
     @classmethod
-    def learn(cls, examples: Examples, body: Body, settings: Settings) -> Arrays:
-        colours = under("colours", learn_skin(examples, settings.loops))
-
-        class Measuring(AreaSource):
-            """What a share of skin means is learned next, and that takes the colours."""
-
-            def mask(self, window: Window) -> np.ndarray:
-                return _mask(colours, settings, window)
-
-        return colours | Measuring.learn(examples, body, settings)
+    def learn(cls, examples: Examples, body: Body, settings: Settings, known: Arrays | None = None) -> Arrays:
+        loops = settings.loops
+        colours = under("colours", learn_skin(examples, loops, [(loops.skin_space, loops.skin_gaussians)]))
+        return colours | super().learn(examples, body, settings, colours)
 
     def mask(self, window: Window) -> np.ndarray:
-        return _mask(self.learned, self.settings, window)
+        model = chosen_skin(inside("colours", self.learned), self.settings.loops)
+        return np.zeros(window.rgb.shape[:2], bool) if model is None else model.log_odds(window.rgb) > 0
 
     def evidence(self, window: Window) -> np.ndarray:
         if is_grey(window.rgb) or not inside("colours", self.learned):
@@ -40,8 +35,3 @@ class Skin(AreaSource):
     def log_density(self) -> np.ndarray:
         """The thesis has no density for skin, so both settings of `density` use the ratio."""
         return self.log_ratio()
-
-
-def _mask(learned: Arrays, settings: Settings, window: Window) -> np.ndarray:
-    model = chosen_skin(inside("colours", learned), settings.loops)
-    return np.zeros(window.rgb.shape[:2], bool) if model is None else model.log_odds(window.rgb) > 0

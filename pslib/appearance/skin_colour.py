@@ -1,6 +1,7 @@
 """The probability that a colour is skin: Gaussians for skin and for the rest, and Bayes' rule (Singh)."""
 
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -18,8 +19,8 @@ VARIANTS = tuple((space, gaussians) for space in SPACES for gaussians in (1, 2))
 _PRIOR_ODDS = 0.2  # the report's two million skin pixels to ten million others
 _MOST_PIXELS, _FEWEST_PIXELS = 10_000, 20  # of each class
 _MOST_PEOPLE, _OTHERS_FOR_A_PERSON = 300, 200
-# A patch's place along its part, and its radius, in lengths of the part.
-_FACE, _HAND = (0.45, 0.2), (1.1, 0.12)
+# A patch's place along its part, and its radius, in lengths of the part. Wider ones take in hair and ground.
+_FACE, _HAND = (0.4, 0.13), (1.0, 0.06)
 
 
 class Colours(NamedTuple):
@@ -46,7 +47,9 @@ class SkinModel(NamedTuple):
         for pixels in colours:
             chosen = random.choice(pixels, min(len(pixels), _MOST_PIXELS), replace=False)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                mixture = GaussianMixture(gaussians, reg_covar=2e-5, random_state=seed)
+                mixture = GaussianMixture(
+                    gaussians, tol=1e-5, reg_covar=2e-5, max_iter=300, random_state=seed
+                )
                 mixtures.append(mixture.fit(_convert(chosen, space).astype(float)))
         roots = np.array([one.precisions_cholesky_ for one in mixtures])
         heights = np.log([one.weights_ for one in mixtures]) + np.linalg.slogdet(roots)[1]
@@ -67,8 +70,10 @@ class SkinModel(NamedTuple):
         return np.minimum(odds, 0) - np.log1p(np.exp(-abs(odds)))
 
 
-def learn_skin(examples: Examples, settings: LoopsSettings) -> dict[str, np.ndarray]:
-    """Every variant, so that a trained model can change among them. Empty if the labels show no skin."""
+def learn_skin(
+    examples: Examples, settings: LoopsSettings, variants: Iterable[tuple[Space, int]] = VARIANTS
+) -> dict[str, np.ndarray]:
+    """A model for each colour space and number of Gaussians. Empty if the labels show no skin."""
     if settings.skin_source == "table":
         from pslib.data.downloads import fetch
 
@@ -76,7 +81,7 @@ def learn_skin(examples: Examples, settings: LoopsSettings) -> dict[str, np.ndar
     else:
         colours = labelled_colours(examples, settings.skin_landmarks)
     learned: dict[str, np.ndarray] = {}
-    for space, gaussians in VARIANTS if min(map(len, colours)) >= _FEWEST_PIXELS else ():
+    for space, gaussians in variants if min(map(len, colours)) >= _FEWEST_PIXELS else ():
         arrays = SkinModel.fit(colours, space, gaussians, examples.settings.seed)._asdict()
         del arrays["space"]
         learned |= under(f"{space}{gaussians}", arrays)

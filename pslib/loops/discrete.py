@@ -1,6 +1,7 @@
 """Exact inference over a few candidates for each landmark. Scores are logs, and add up."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -34,11 +35,12 @@ def best_assignment(singles: Sequence[np.ndarray], pairs: Mapping[Pair, np.ndarr
         touching = [factor for factor in factors if landmark in factor[0]]
         factors = [factor for factor in factors if landmark not in factor[0]]
         scope = sorted({one for members, _ in touching for one in members})
-        total = sum(
+        aligned = (
             table.reshape([len(singles[one]) if one in members else 1 for one in scope])
             for members, table in sorted(touching, key=lambda factor: factor[1].size)
         )
-        total, rest = np.moveaxis(total, scope.index(landmark), 0), [one for one in scope if one != landmark]
+        total = np.moveaxis(reduce(np.add, aligned), scope.index(landmark), 0)
+        rest = [one for one in scope if one != landmark]
         factors.append((tuple(rest), total.max(axis=0)))
         steps.append((landmark, rest, total))
     chosen = np.zeros(len(singles), int)

@@ -1,6 +1,6 @@
 """Does a box hold a person? Scores for true and false boxes, out of fold (thesis §5.2.2)."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -40,8 +40,8 @@ def holds_someone(box: Box, people: Sequence[Box]) -> bool:
 
 def presence_scores(
     structure: Structure, image: np.ndarray, box: Box, background: np.ndarray
-) -> Mapping[str, float]:
-    """Each of `SCORES`. Higher means a person."""
+) -> tuple[dict[str, float], np.ndarray]:
+    """Each of `SCORES`, where higher means a person, and the (K, 2) pose that the thesis scores."""
     settings, search = structure.settings, structure.search
     window = structure.window(image, box, background)
     samples = structure.posterior(window).sample(settings.samples, settings.seed, settings.view_choice)
@@ -52,4 +52,6 @@ def presence_scores(
     (left, top), (right, bottom) = corners.round().astype(int).clip(0)
     share = (window.difference[top : bottom + 1, left : right + 1] >= settings.foreground_threshold).mean()
     scores = samples.scores.max(), log_evidence, search.presence(image, box, background), share
-    return dict(zip(SCORES, map(float, scores)))
+    best = samples.scores.argmax()
+    pose = window.to_picture(structure.body.keypoints(samples.states[best], samples.views[best]))
+    return dict(zip(SCORES, map(float, scores))), pose

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from pslib.body.boxes import Box, box_size, grow, intersection
+from pslib.body.boxes import Box, box_size, grow, intersection, match_boxes
 from pslib.body.shapes import Body
 from pslib.scene.search import Found, Search
 from pslib.selection.rescoring import cover

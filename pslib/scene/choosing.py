@@ -9,13 +9,15 @@ from pslib.body.boxes import Box
 from pslib.body.skeleton import Skeleton
 from pslib.selection.rescoring import cover
 
+_MISFIT = 600.0  # a pose that is a tenth off its size loses about 6 nats
+_EXPLAINING, _USUALLY_EXPLAINED = 30.0, 0.65  # shadows and loose clothes lie outside any pose
 _MASK_SIZE = 40  # pixels along the smallest pose, in the shrunk foreground mask
 _SURROUND = 0.15  # of a pose's size, on each side
 _LEAST_ON_FOREGROUND = 0.4
 _MOST_INSIDE = 0.5  # of a pose's box, within the box of someone found already
 _FLESH = 0.05  # of a person's size, round their joints
 _ALIKE = 0.3  # IoU of two poses that may be the same person
-_VOTE = 2.0  # nats of merit that cost a pose a factor e of its vote
+_VOTE = 4.0  # nats of merit that cost a pose a factor e of its vote
 
 
 class Candidates(NamedTuple):
@@ -39,11 +41,16 @@ class Choice(NamedTuple):
 
 
 def merits_of(candidates: Candidates, foreground: np.ndarray | None) -> np.ndarray:
-    """(N,) scores. A small pose fits well inside a large person, so it loses by the foreground left round it."""
-    scores = candidates.scores
-    if foreground is None or not len(scores):
-        return scores
-    return np.minimum(scores, scores * np.sqrt(_Foreground(foreground, candidates).explained()))
+    """(N,) nats: each pose's score, less two faults that a tree cannot see.
+
+    Limbs can fold up until a pose fits half a person, so it loses by being shorter or longer than the
+    size sought. A small pose fits well inside a large person, so it loses by the foreground left round it.
+    """
+    reach = np.ptp(candidates.keypoints, axis=1).max(axis=1).clip(1e-3)
+    merits = candidates.scores - _MISFIT * np.log(reach / candidates.sizes) ** 2
+    if foreground is None or not len(merits):
+        return merits
+    return merits + _EXPLAINING * (_Foreground(foreground, candidates).explained() - _USUALLY_EXPLAINED)
 
 
 def choose(candidates: Candidates, foreground: np.ndarray | None, least: float) -> list[Choice]:

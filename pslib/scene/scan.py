@@ -107,7 +107,7 @@ class Scan:
         return np.where(best > _NEVER // 2, best / np.float32(UNIT), -np.inf)
 
     def best_at(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(N, P, 4) states and (N,) views of the best poses at (N, 2) cells whose `best_scores` are finite."""
+        """(N, P, 4) states and (N,) views of the best poses at (N, 2) cells with finite `best_scores`."""
         tree, prior = self.tree, self.tree.prior
         return _descend(
             self._volumes, self._margin, self._pitch, np.ascontiguousarray(cells), prior.parents,
@@ -185,7 +185,7 @@ def _mix(
     source: np.ndarray, out: np.ndarray, margin: int, own: np.ndarray, parents: np.ndarray,
     stretch: np.ndarray, turn: np.ndarray,
 ) -> None:  # fmt: skip
-    """The best change of foreshortening and of orientation, from a part's `own` orientations to its parent's."""
+    """The best change of foreshortening and of orientation, from a part's `own` to its parent's."""
     scales, turns = (len(stretch) + 1) // 2, len(turn)
     cells = (len(source) - 2 * margin) // (scales * turns)
     stretched = np.empty(turns * _CHUNK, np.int16)

@@ -22,13 +22,13 @@ if TYPE_CHECKING:
     from pslib.model import Model
     from pslib.structure import Structure
 
-LEAST_SCORE = 3.0  # nats
+LEAST_SCORE = 1.0  # nats
 SIZE_STEP = 1.18  # a pose stretches about half of this either way
 MOST_STATES = 500_000_000  # in one picture, over all sizes
-# The default smallest person, over the root of the picture's area. Edges alone find small people in any clutter.
-_SMALLEST_WITH_BACKGROUND, _SMALLEST_WITHOUT = 0.12, 0.4
+# The smallest person by default, over the root of the picture's area. Any clutter has edges for a small one.
+_SMALLEST_WITH_BACKGROUND, _SMALLEST_WITHOUT = 0.12, 0.3
 _MOST_PEAKS_WITH_BACKGROUND, _MOST_PEAKS_WITHOUT = 400, 20  # in one window
-_NARROWEST = 0.3  # of a box's size: room for limbs that the best pose folded in
+_NARROWEST = 0.4  # of a box's size: room for limbs that the best pose folded in
 # Flatter evidence lets some samples put a limb on foreground that the best pose leaves unexplained.
 _BY_RATIO = {"density": "ratio", "sharpness": 0.5, "selection": "rescored", "rescoring.unexplained": 40}
 
@@ -98,7 +98,7 @@ class Search:
         """As `search_picture`, for RGB arrays of one shape."""
         if not least_score > 0:
             raise InputError(f"least_score must be above 0, and not {least_score}")
-        candidates = self.candidates(image, background, sizes, ground_line, prune, least_score)
+        candidates = self.candidates(image, background, sizes, ground_line, prune)
         settings, found = self.structure.settings, []
         for box, merit, best in choose(candidates, self.foreground(image, background), least_score):
             pose = self.structure.propose(image, _widened(box), background, settings.samples, settings.seed)
@@ -116,7 +116,7 @@ class Search:
         sizes: Sequence[float] | None = None,
         ground_line: float | None = None,
         prune: bool = True,
-        least_score: float = LEAST_SCORE,
+        least_score: float = 0.0,
     ) -> Candidates:
         """The best pose at each peak of the score, for every size."""
         most = _MOST_PEAKS_WITHOUT if background is None else _MOST_PEAKS_WITH_BACKGROUND
@@ -126,7 +126,7 @@ class Search:
         return Candidates(*map(np.concatenate, zip(*found)))
 
     def presence(self, image: np.ndarray, box: Box, background: np.ndarray | None) -> float:
-        """The merit of the best pose in a box: about `LEAST_SCORE` or more if it holds one whole person."""
+        """The merit of the best pose in a box: high only if it holds one whole person, of the box's size."""
         window = Window(image, box, background, self.grid, self.structure.settings.box_margin)
         peaks = self.peaks(window, None, -np.inf, _MOST_PEAKS_WITHOUT)
         return float(merits_of(peaks, self.foreground(image, background)).max(initial=-np.inf))

@@ -4,11 +4,13 @@ import logging
 import os
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -16,19 +18,21 @@ from pslib import parallel
 from pslib.appearance.examples import mismatch
 from pslib.body.boxes import Box
 from pslib.body.pose import Pose
-from pslib.data.dataset import Picture
+from pslib.data.dataset import Person, Picture
 from pslib.data.files import canonical, file_version, pair_files, parse_assignments
 from pslib.data.images import is_image, list_images, read_image, write_image
 from pslib.data.labelfile import LabelFile
 from pslib.data.overlay import draw_poses
 from pslib.data.pictures import PictureReader, read_background
 from pslib.data.predictions import Estimates
+from pslib.data.video import VIDEO_SUFFIXES
 from pslib.errors import InputError
 from pslib.model import Model, load
 
 # Seconds of work left. Workers start at once where they can be forked, and elsewhere in about a second.
 _WORKERS_PAY_FROM = 0.4 if sys.platform == "linux" else 2.5
-_CHUNK_SECONDS = 0.1
+_CHUNK_SECONDS, _LARGEST_CHUNK = 0.1, 64
+_UNREAD_SUFFIXES = (".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw")
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +56,7 @@ class Job:
 @dataclass(frozen=True)
 class Task:
     picture: Picture
-    boxes: dict[int, Box] | None = None  # by id; None to search the picture
-    track_ids: dict[int, int | None] = field(default_factory=dict)
+    people: Sequence[Person] = ()  # whose boxes to use; with none, the picture is searched
     picture_id: int | str | None = None
     drawing: Path | None = None
 
@@ -68,9 +71,15 @@ def find_files(inputs: Sequence[Path]) -> list[Path]:
     """Files as they are given, and the images in and under folders; each once."""
     files = []
     for path in inputs:
-        if not (found := list_images(path) if path.is_dir() else [path]):
-            raise InputError(f"{path}: this folder holds no images; a video is given by its own name")
-        files += found
+        if not path.is_dir():
+            files.append(path)
+            continue
+        if not (images := list_images(path)):
+            raise InputError(f"{path}: holds no images in a known format; a video is given by its own name")
+        if unread := list_images(path, (*_UNREAD_SUFFIXES, *VIDEO_SUFFIXES)):
+            message = "%s: passed over %d videos or photos in other formats, such as %s"
+            log.warning(message, path, len(unread), unread[0].name)
+        files += images
     return list(dict.fromkeys(map(canonical, files)))
 
 
@@ -78,34 +87,37 @@ def picture_tasks(files: Sequence[Path]) -> list[Task]:
     return [Task(Picture(path)) for path in files]
 
 
-def box_tasks(labels: LabelFile, inputs: Sequence[Path]) -> list[Task]:
-    """A task for each labelled picture that is among the inputs, or that is missing from one of them."""
-    files, folders = find_files(inputs), [path.resolve() for path in inputs if path.is_dir()]
+def box_tasks(labels: LabelFile, files: Sequence[Path], folders: Sequence[Path]) -> list[Task]:
+    """A task for each labelled picture in the input. Missing files get one too, which will report them."""
     labelled = {person.picture.path for person in labels.people}
-    places = {path: path for path in labelled if any(map(path.is_relative_to, folders))}
-    places |= pair_files({picture.path for picture in labels.pictures} | labelled, files)
-    tasks: dict[Picture, Task] = {}
+    places = {
+        path: path for folder in map(Path.resolve, folders) for path in labelled if folder in path.parents
+    }
+    places |= pair_files({picture.path for picture in labels.pictures}, files)
+    together = defaultdict(list)
     for person in labels.people:
-        if place := places.get(person.picture.path):
-            picture = Picture(place, person.picture.frame)
-            task = tasks.setdefault(picture, Task(picture, {}, {}, labels.picture_ids.get(person.picture)))
-            assert task.boxes is not None
-            task.boxes[person.id], task.track_ids[person.id] = person.box, person.track_id
-    if not tasks:
+        if person.picture.path in places:
+            together[person.picture].append(person)
+    if not together:
         raise InputError(
             f"{labels.path}: none of its {len(labels.people)} boxes is in a picture of the input"
         )
+    tasks = [
+        Task(replace(picture, path=places[picture.path]), people, labels.picture_ids.get(picture))
+        for picture, people in together.items()
+    ]
+    # Each video's frames come in order, so that it is decoded once.
+    tasks.sort(key=lambda task: () if task.picture.frame is None else (task.picture.path, task.picture.frame))
+
+    used = {task.picture.path for task in tasks}
     if elsewhere := sorted(labelled - set(places)):
         message = "%s: left out the boxes of %d files that are not in the input, such as %s"
         log.warning(message, labels.path, len(elsewhere), elsewhere[0])
-    used = {picture.path for picture in tasks}
-    unboxed = [Task(Picture(path), {}) for path in inputs if not path.is_dir() and not path.exists()]
     if unused := [path for path in files if path not in used and path.exists()]:
         log.warning(
             "%s: has no box in %d of the input's files, such as %s", labels.path, len(unused), unused[0]
         )
-    ordered = sorted(tasks.values(), key=lambda task: task.picture.frame or 0)  # a video is decoded once
-    return ordered + [task for task in unboxed if canonical(task.picture.path) not in used]
+    return tasks + picture_tasks([path for path in files if path not in used and not path.exists()])
 
 
 def with_drawings(tasks: list[Task], draw: Path) -> list[Task]:
@@ -127,20 +139,19 @@ def with_drawings(tasks: list[Task], draw: Path) -> list[Task]:
 
 def estimate_all(job: Job, tasks: Sequence[Task]) -> Generator[Outcome, None, None]:
     """In order. The first pictures are done here, and show whether the rest are worth starting workers."""
-    waiting = _with_frames(tasks)
+    work, waiting = partial(_estimate_chunk, job), _with_frames(tasks)
     seconds: list[float] = []
-    while len(seconds) < len(tasks):
-        # The first picture also loads the kernels, so it is not timed.
-        each = float(np.median(seconds[1:][-9:])) if len(seconds) > 1 else 0
-        if parallel.on_cluster() or each * (len(tasks) - len(seconds)) > _WORKERS_PAY_FROM:
-            size = int(np.clip(_CHUNK_SECONDS / (each or 0.02), 1, 64))
-            chunks = iter(lambda: list(islice(waiting, size)), [])  # noqa: B023
-            for outcomes in parallel.stream(partial(_estimate_chunk, job), chunks, fork=True):
-                yield from outcomes
+    each = 0.0
+    while not parallel.on_cluster() and each * (len(tasks) - len(seconds)) < _WORKERS_PAY_FROM:
+        if len(seconds) == len(tasks):
             return
         started = time.perf_counter()
-        outcomes = parallel.on_one_thread(partial(_estimate_chunk, job), [next(waiting)])
+        outcomes = parallel.on_one_thread(work, [next(waiting)])
         seconds.append(time.perf_counter() - started)
+        each = median(seconds[1:][-9:] or [0])  # the first picture also loads the kernels
+        yield from outcomes
+    size = int(np.clip(_CHUNK_SECONDS / each, 1, _LARGEST_CHUNK)) if each else _LARGEST_CHUNK // 4
+    for outcomes in parallel.stream(work, iter(lambda: list(islice(waiting, size)), []), fork=True):
         yield from outcomes
 
 
@@ -177,30 +188,36 @@ def _estimate(
 ) -> Outcome:
     path, frame = task.picture.path, task.picture.frame
     where = f"{path}" if frame is None else f"{path}, frame {frame}"
-    (height, width, _), poses, ids, problems = image.shape, list[Pose](), [], []
     if background is not None and background.shape != image.shape:
         return Outcome(None, [f"{where}: {mismatch(image, background)}"])
-    for number, box in [(None, None)] if task.boxes is None else task.boxes.items():
+    poses: list[Pose] = []
+    done: list[Person] = []
+    problems = []
+    for person in task.people or [None]:
         try:
-            if box is None and (job.everyone or background is not None):
-                poses += model.find_people(image, background, samples=job.samples, seed=job.seed)
-            elif pose := model.estimate(image, box, background, samples=job.samples, seed=job.seed):
-                poses.append(pose)
-                ids += [] if number is None else [number]
+            poses += _poses(job, model, image, person.box if person else None, background)
+            done += [person] if person else []
         except InputError as error:
-            problems.append(
-                f"{where}: {error}" if number is None else f"{where}: annotation {number}: {error}"
-            )
+            problems.append(f"{where}: annotation {person.id}: {error}" if person else f"{where}: {error}")
     if problems and not poses:
         return Outcome(None, problems)
     if task.drawing:
         write_image(task.drawing, draw_poses(image, poses))
-    if job.samples is None:  # they would only slow the way back from a worker
-        poses = [replace(pose, samples=pose.samples[:0]) for pose in poses]
-    tracks = [task.track_ids[number] for number in ids]
-    return Outcome(
-        Estimates(task.picture, (width, height), poses, tracks, None, ids, task.picture_id), problems
-    )
+    ids, tracks = [one.id for one in done], [one.track_id for one in done]
+    size = image.shape[1], image.shape[0]
+    return Outcome(Estimates(task.picture, size, poses, tracks, None, ids, task.picture_id), problems)
+
+
+def _poses(
+    job: Job, model: Model, image: np.ndarray, box: Box | None, background: np.ndarray | None
+) -> list[Pose]:
+    if box is None and (job.everyone or background is not None):
+        poses = model.find_people(image, background, samples=job.samples, seed=job.seed)
+    else:
+        pose = model.estimate(image, box, background, samples=job.samples, seed=job.seed)
+        poses = [pose] if pose else []
+    # Samples that nobody asked for would only slow the way back from a worker.
+    return [replace(pose, samples=pose.samples[: job.samples or 0]) for pose in poses]
 
 
 @lru_cache(maxsize=1)

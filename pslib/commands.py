@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import pslib
-from pslib import batch, compiling, parallel  # noqa: F401
+from pslib import batch, parallel
 from pslib.data.dataset import Dataset
 from pslib.data.files import check_outputs, pair_files, parse_assignments
 from pslib.data.labelfile import LabelFile
@@ -86,7 +86,8 @@ def estimate(
         labels = with_boxes_for(job.model.skeleton, read_label_file(boxes))
         sources += labels.files
         check_outputs([output], sources)
-        job, tasks = _with_background_of(labels, job), batch.box_tasks(labels, inputs)
+        job = _with_background_of(labels, job)
+        tasks = batch.box_tasks(labels, files, [path for path in inputs if path.is_dir()])
     elif videos := list(filter(is_video, files)):
         if len(files) > 1:
             raise InputError(f"{videos[0]}: give a video alone, as it gets an output of its own")

@@ -110,10 +110,12 @@ def test_an_own_skeleton_trains_and_runs(run, tmp_path, own):
 def test_a_bad_file_is_reported_and_the_rest_are_done(run, tmp_path):
     (tmp_path / "images/00001.png").write_bytes(b"broken")
     (tmp_path / "images/notes.txt").write_text("stray")
+    (tmp_path / "images/phone.HEIC").touch()
     printed = run(f"estimate images gone.png {THESIS} -o out.csv", status=1).err
     assert (
         "00001.png: not an image" in printed and "gone.png: no such file" in printed and "2 failed" in printed
     )
+    assert "phone.HEIC" in printed and "notes.txt" not in printed
     assert set(read_table("out.csv").file) == {"images/00000.png", "images/00002.png"}
 
 
@@ -170,7 +172,7 @@ def test_workers_change_nothing_and_a_small_batch_starts_none(run, tmp_path, mon
     shutil.copy("images/00000.png", "images/00003.png")
     run(f"estimate images {THESIS} --samples 2 -o alone.json")
     assert not streams
-    monkeypatch.setattr(batch, "_WORKERS_PAY_FROM", 0)
+    monkeypatch.setattr(batch, "_WORKERS_PAY_FROM", 1e-9)
     run(f"estimate images {THESIS} --samples 2 -o shared.json")
     assert streams and (tmp_path / "shared.json").read_text() == (tmp_path / "alone.json").read_text()
 

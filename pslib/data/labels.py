@@ -1,6 +1,7 @@
 """Read labels in any format as a data set."""
 
 import logging
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -132,10 +133,12 @@ def _check_pictures(labels: LabelFile, skip: bool) -> set[Path]:
     """The files that are missing. Also warns of pictures that have been resized or turned since labelling."""
     paths = list(dict.fromkeys(picture.path for picture in labels.pictures))
     if lost := [path for path in paths if not path.is_file()]:
-        problem = f"{labels.path}: {len(lost)} of {len(paths)} pictures are missing"
+        folder = Path(os.path.commonpath([path.parent for path in lost]))
+        problem = f"{labels.path}: {len(lost)} of {len(paths)} pictures are missing from {folder}"
+        names = [path.relative_to(folder) for path in lost]
         if not skip:
-            raise InputError(f"{problem}: {_some(lost, 3)} (`pslib train --skip-missing` goes on)")
-        log.warning("%s, and are left out: %s", problem, _some(lost, len(lost)))
+            raise InputError(f"{problem}: {_some(names)} (`pslib train --skip-missing` goes on without them)")
+        log.warning("%s, and are left out: %s", problem, _some(names, len(names)))
     for picture in {picture.path: picture for picture in labels.sizes}.values():
         if picture.path.is_file() and (size := picture_size(picture)) != labels.sizes[picture]:
             message = "%s: is %d×%d as a viewer shows it, but was labelled at %g×%g"

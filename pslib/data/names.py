@@ -21,8 +21,8 @@ _SIDES = {"l": "left", "left": "left", "r": "right", "right": "right"}
 _SYNONYMS = {"tophead": "headtop", "topofhead": "headtop", "upperneck": "neck"}
 _SHOULDERS, _EARS = ("rightshoulder", "leftshoulder"), ("rightear", "leftear")
 _FACE = ("nose", "righteye", "lefteye", *_EARS)
-# On the line from between the shoulders (0) to the middle of the head (1), by adult proportions.
-_DERIVED = {"neck": 0.4, "headtop": 1.55}
+# On the line from between the shoulders (0) to the middle of the head (1), about where LSP labels them.
+_DERIVED = {"neck": 0.5, "headtop": 1.8}
 
 
 @lru_cache(maxsize=4096)

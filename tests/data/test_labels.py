@@ -157,7 +157,7 @@ def test_neck_and_head_top_are_derived_from_seventeen_joints(coco):
     for one, values in zip(content["annotations"], points):
         one["keypoints"] = values.ravel().tolist()
     found = read()
-    expected = [[[50, 92], [50, 69]], [[50, 92], [50, 69]], [[50, 100], [np.nan, np.nan]]]
+    expected = [[[50, 90], [50, 64]], [[50, 90], [50, 64]], [[50, 100], [np.nan, np.nan]]]
     np.testing.assert_allclose(found.keypoints[:, -2:], expected)
     assert np.isnan(found.keypoints[:, :8]).all() and found.hidden[:, :8].all()
     assert read("labels").skeleton.keypoints == (
@@ -171,7 +171,7 @@ def test_neck_and_head_top_are_derived_from_seventeen_joints(coco):
 
 def test_a_missing_picture_is_named(labels, coco, caplog):
     labels.pictures[1].path.unlink()
-    with pytest.raises(InputError, match=r"1 of 2 pictures are missing: .*00001\.png"):
+    with pytest.raises(InputError, match=r"1 of 2 pictures are missing from .*00001\.png"):
         coco[1]()
     assert len(coco[1](missing="skip").people) == 2 and "00001.png" in caplog.text
     assert len(coco[1](missing="keep").people) == 4
@@ -223,7 +223,7 @@ def test_yolo(labels, tmp_path, depth):
         assert_same(read_labels(path), labels)
     assert read_labels(tmp_path).people[0].box == (180, 75, 120, 150)
     labels.pictures[1].path.unlink()
-    with pytest.raises(InputError, match=r"missing: .*00001"):
+    with pytest.raises(InputError, match=r"missing from .*00001"):
         read_labels(tmp_path)
 
 

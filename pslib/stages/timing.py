@@ -61,7 +61,8 @@ def windows(
     settings: Settings, person: Person, image: np.ndarray, background: np.ndarray | None
 ) -> list[Window]:
     """The person's box, and then the whole picture at five scales. Another grid gets about as many states."""
-    grid, found = settings.grid, []
+    grid = settings.grid
+    found: list[Window] = []
     frame, empty = (None if one is None else cv2.resize(one, _FRAME) for one in (image, background))
     for shape, _, _ in THESIS:
         cells = np.rint(np.array(shape) * (_PLANES / grid.orientations / len(grid.scales)) ** 0.5)
@@ -106,7 +107,7 @@ def peak_bytes(call: Callable[[], object]) -> int:
 
 def measure(structure: Structure, sizes: list[Window], repeats: int) -> pd.DataFrame:
     """By the number of states: each step's least milliseconds, their total, and the peak in megabytes."""
-    rows = []
+    rows: list[list[float]] = []
     with parallel.one_thread():
         for window in parallel.progress(sizes, len(sizes), "Timing"):
             run = partial(step_seconds, structure, window)

@@ -31,6 +31,7 @@ class Outcome:
     keypoints: np.ndarray  # (N, K, 2)
     errors: np.ndarray  # (N, K) pixels
     radii: np.ndarray  # (N, K) radius90
+    hidden: np.ndarray  # (N, K): the labels' flags, in the order of the radii
     claimed: np.ndarray  # (N,) score
 
 
@@ -81,15 +82,18 @@ def judge(dataset: Dataset, poses: Sequence[Pose | None], seconds: np.ndarray, s
     scores = Scores(
         blocks,
         np.array([pose is not None for pose in poses]),
-        *(thesis_measure(skeleton, one, truth, hidden) for one in (keypoints, ranked)),
+        thesis_measure(skeleton, keypoints, truth, hidden),
+        thesis_measure(skeleton, ranked, truth, hidden),
         strict_pcp(skeleton, keypoints, truth),
         seconds,
         ranked[:, :0],
     )
     own_sides = dataset.sides == "body" and any(pose.sides == "body" for pose in filled)
     errors = joint_errors(skeleton, keypoints, truth, own_sides)
+    for named in () if own_sides else (truth, keypoints):
+        hidden = np.take_along_axis(hidden, skeleton.picture_order(named), axis=1)
     radii, claimed = np.array([pose.radius90 for pose in filled]), np.array([pose.score for pose in filled])
-    return Outcome(scores, keypoints, errors, radii, claimed)
+    return Outcome(scores, keypoints, errors, radii, hidden, claimed)
 
 
 def milliseconds(scores: Scores) -> float:

@@ -97,7 +97,8 @@ class Exploration:
         names = [spaced(part.name) for part in self.skeleton.parts]
         return View(
             {caption: self._with_poses(window, keypoints) for caption, keypoints in poses.items()},
-            *(dict(zip(names, _heat_maps(window, values))) for values in (evidence, marginals)),
+            dict(zip(names, _heat_maps(window, evidence))),
+            dict(zip(names, _heat_maps(window, marginals))),
             window.states,
             strict_pcp(self.skeleton, chosen[None], person.keypoints[None])[0],
             dict(zip(body.views, posterior.view_probabilities.tolist())),

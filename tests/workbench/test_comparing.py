@@ -30,3 +30,12 @@ def test_swapped_sides_are_errors_only_where_both_name_the_persons_own(scenes):
 def test_wording():
     assert points(Interval(-0.0001, -0.021, 0.03)).split() == ["+0.0", "(−2.1,", "+3.0)"]
     assert [listed("abc"[:count]) for count in range(4)] == ["none", "a", "a and b", "a, b and c"]
+
+
+def test_a_hidden_flag_follows_its_joint_to_the_predicted_side(scenes):
+    skeleton = scenes.skeleton
+    wrist = np.arange(len(skeleton.keypoints)) == skeleton.index("left_wrist")
+    one = scenes.with_people([replace(scenes.people[0], hidden=wrist)])
+    for keypoints in (one.keypoints[0], one.keypoints[0, skeleton.mirror]):
+        outcome = judge(one, [pose_at(one, keypoints, "picture")], np.ones(1))
+        np.testing.assert_array_equal(outcome.keypoints[outcome.hidden], one.keypoints[one.hidden])

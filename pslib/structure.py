@@ -8,7 +8,7 @@ import numpy as np
 from pslib.appearance.source import Arrays, Examples, find_source
 from pslib.appearance.widths import fit_widths
 from pslib.appearance.window import Window
-from pslib.body.boxes import Box, grow, joint_box
+from pslib.body.boxes import Box, box_size, grow, joint_box
 from pslib.body.fitting import fit_body, with_mirror_images
 from pslib.body.grid import COLUMN, ROW, Grid
 from pslib.body.pose import Proposal
@@ -17,7 +17,7 @@ from pslib.body.skeleton import Sides, Skeleton
 from pslib.data.archive import inside, under
 from pslib.errors import InputError
 from pslib.inference.learning import fit_prior
-from pslib.inference.posterior import Posterior, Samples
+from pslib.inference.posterior import NoPoseFits, Posterior, Samples
 from pslib.inference.prior import Prior
 from pslib.scene.search import Search
 from pslib.selection.decision import decide
@@ -103,7 +103,7 @@ class Structure:
 
     def evidence(self, window: Window) -> np.ndarray:
         """(templates, scales, orientations, rows, columns): the sum over the sources (eq. 3.5)."""
-        evidence = self.sources[0].evidence(window).astype(np.float32)
+        evidence = self.sources[0].evidence(window).astype(np.float32, copy=False)
         for source in self.sources[1:]:
             evidence += source.evidence(window)
         if self.settings.sharpness != 1:
@@ -124,7 +124,14 @@ class Structure:
     ) -> Proposal:
         window = self.window(image, box or (0, 0, image.shape[1] - 1, image.shape[0] - 1), background)
         views = self.settings.view_choice if self.settings.selection == "posterior" else "posterior"
-        proposal = self.select(window, self.posterior(window).sample(samples, seed, views))
+        if not self.settings.occlusion:
+            window.planes = self.prior.planes
+        try:
+            drawn = self.posterior(window).sample(samples, seed, views)
+        except NoPoseFits:  # such as a flat box, for a model that has only seen people stand
+            window = replace(window, region=grow(window.box, box_size(window.box) / 2))
+            drawn = self.posterior(window).sample(samples, seed, views)
+        proposal = self.select(window, drawn)
         for source in self.sources:
             proposal = source.polish(window, proposal)
         return proposal

@@ -51,8 +51,10 @@ class ScoredSource(Source):
         return {"true": true, "random": random}
 
     def evidence(self, window: Window) -> np.ndarray:
-        scores = self.scores(window, np.arange(np.prod(self.body.planes)))
-        return _look_up(scores, self.table).reshape(*self.body.planes, *window.shape)
+        planes = np.arange(np.prod(self.body.planes)) if window.planes is None else window.planes
+        evidence = np.empty((*self.body.planes, *window.shape), np.float32)
+        _look_up(np.ascontiguousarray(self.scores(window, planes), np.float32), planes, self.table, evidence)
+        return evidence
 
     @cached_property
     def table(self) -> np.ndarray:
@@ -143,11 +145,21 @@ def scaled(sums: np.ndarray, factors: np.ndarray, offset: float) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def _look_up(scores: np.ndarray, table: np.ndarray) -> np.ndarray:
-    flat = np.ascontiguousarray(scores).reshape(len(table), -1)
-    out = np.empty(flat.shape, np.float32)
+def _look_up(scores: np.ndarray, planes: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    """The planes that have no scores get their template's least evidence."""
+    each, cells = out.shape[1] * out.shape[2], uint64(scores[0].size)
+    values, found, bins, n = scores.ravel(), out.ravel(), np.empty(cells, np.uint16), 0
     for template in range(len(table)):
-        row, values, found = table[template], flat[template], out[template]
-        for i in range(len(values)):
-            found[i] = row[np.uint32(min(max(np.int32(values[i] * np.float32(BINS)), 0), BINS - 1))]
-    return out
+        row, least = table[template], table[template].min()
+        for plane in range(template * each, (template + 1) * each):
+            to, of = uint64(plane) * cells, uint64(n) * cells
+            if n < len(planes) and planes[n] == plane:
+                n += 1
+                for i in range(cells):
+                    level = np.int32(values[of + i] * np.float32(BINS))
+                    bins[i] = min(max(level, np.int32(0)), np.int32(BINS - 1))
+                for i in range(cells):
+                    found[to + i] = row[bins[i]]
+            else:
+                for i in range(cells):
+                    found[to + i] = least

@@ -49,8 +49,8 @@ def split(maps: np.ndarray, window: Window, reach: int, beyond: int = 0, cumulat
 
 
 def line_stencils(step: int, starts: np.ndarray, ends: np.ndarray, maps: np.ndarray) -> Stencils:
-    """A term for each pixel's length of (N, lines, 2) segments. A line whose map is -1 is left out."""
-    counts = np.ceil(np.linalg.norm(ends - starts, axis=-1, keepdims=True) - 1e-6).clip(1)
+    """A term every second pixel along (N, lines, 2) segments. A line whose map is -1 is left out."""
+    counts = np.ceil(np.linalg.norm(ends - starts, axis=-1, keepdims=True) / 2 - 1e-6).clip(1)
     along = (np.arange(counts.max()) + 0.5) / counts
     points = np.rint(starts[..., None, :] + along[..., None] * (ends - starts)[..., None, :])
     used = (along < 1) & (maps[..., None] >= 0)

@@ -27,6 +27,7 @@ class Window:
     grid: Grid
     margin: float
     region: Box | None = None
+    planes: np.ndarray | None = None  # if given, the only planes of evidence that anyone will read
     memo: dict[Any, Any] = field(default_factory=dict)  # what a source wants to keep for this window
 
     def __post_init__(self) -> None:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pslib.body.grid import Grid
+from pslib.body.grid import COLUMN, ROW, SCALE, TURN, Grid
 from pslib.body.skeleton import Skeleton
 
 
@@ -55,8 +55,10 @@ class Body:
 
     def keypoints(self, states: np.ndarray, views: np.ndarray | int) -> np.ndarray:
         """(..., P, 4) states -> (..., K, 2). A joint is where its parts are anchored, or else a tip."""
-        starts, ends = self.grid.segments(states, self.lengths[self.template_of[views]])
-        return self._keypoint_weights @ np.concatenate([starts, ends], axis=-2)
+        starts = (states[..., COLUMN] + 1j * states[..., ROW]) * self.grid.step
+        ends = starts + self._tips[self.template_of[views], states[..., SCALE], states[..., TURN]]
+        points = np.concatenate([starts, ends], axis=-1) @ self._keypoint_weights
+        return points.view(float).reshape(*points.shape, 2)
 
     def outlines(self, starts: np.ndarray, ends: np.ndarray, templates: np.ndarray) -> np.ndarray:
         """(..., 2) segments -> (..., 4, 2) corners of these templates' trapezoids, laid along them."""
@@ -67,9 +69,14 @@ class Body:
         return starts[..., None, :] + share * along[..., None, :] + local[..., 1:] * across[..., None, :]
 
     @cached_property
+    def _tips(self) -> np.ndarray:
+        """(T, S, O): from each template's anchor to its tip, as x + iy."""
+        return (self.placed(self.lengths[:, None, None] * [1, 0]) @ [1, 1j]).reshape(self.planes)
+
+    @cached_property
     def _keypoint_weights(self) -> np.ndarray:
         parts = self.skeleton.parts
         starts = np.array([[part.start == (name,) for part in parts] for name in self.skeleton.keypoints])
         ends = np.array([[part.end == (name,) for part in parts] for name in self.skeleton.keypoints])
         weights = np.hstack([starts, ends & ~starts.any(axis=1, keepdims=True)])
-        return weights / weights.sum(axis=1, keepdims=True)
+        return (weights / weights.sum(axis=1, keepdims=True)).T.astype(complex, order="C")

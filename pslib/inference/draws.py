@@ -29,10 +29,11 @@ def running_mass(volume: np.ndarray, leans: np.ndarray) -> np.ndarray:
     out, total = np.empty(len(volume) // _RUN), 0.0
     for plane, lean in enumerate(leans):
         for run in range(plane * runs, (plane + 1) * runs):
-            mass = volume[uint64(run * _RUN)]
-            for i in range(1, _RUN):
-                mass += volume[uint64(run * _RUN + i)]
-            total += lean * mass
+            if lean > 0:  # the other planes were never written
+                mass = volume[uint64(run * _RUN)]
+                for i in range(1, _RUN):
+                    mass += volume[uint64(run * _RUN + i)]
+                total += lean * mass
             out[uint64(run)] = total
     return out
 
@@ -90,9 +91,9 @@ def descend(
                 for dy in range(taps):
                     for dx in range(taps):
                         inside = (uint64(top + dy) < uint64(height)) & (uint64(left + dx) < uint64(width))
-                        at = (scale * turns + o) * pitch + (top + dy) * width + left + dx if inside else 0
-                        weights[uint64(dy * taps + dx)] = own_mixed[uint64(at)] * (
-                            rows[dy] * columns[dx] * inside
+                        at = (scale * turns + o) * pitch + (top + dy) * width + left + dx
+                        weights[uint64(dy * taps + dx)] = (
+                            own_mixed[uint64(at)] * rows[dy] * columns[dx] if inside else 0
                         )
                 dy, dx = divmod(_choose(weights, taps * taps, uniforms[n, part, 0], maximum), taps)
                 cell = (top + dy) * width + left + dx
@@ -117,3 +118,26 @@ def descend(
                     left + dx,
                 )
     return states
+
+
+@njit(cache=True, nogil=True)
+def log_scores(
+    evidence: np.ndarray, floors: np.ndarray, template_of: np.ndarray, parents: np.ndarray, roots: np.ndarray,
+    tables: tuple, joints: np.ndarray, states: np.ndarray, views: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    """(N,): the log of prior times floored evidence, for states on the grid. The root's place is free."""
+    stretch, turn, down, across = tables
+    scales, radius, out = joints.shape[2], down.shape[2] // 2, np.zeros(len(states))
+    for n, view in enumerate(views):
+        for part, parent in enumerate(parents):
+            s, o, row, column = states[n, part, 0], states[n, part, 1], states[n, part, 2], states[n, part, 3]
+            template, weight = template_of[view, part], roots[view, s, o]
+            if part:
+                scale, lean = states[n, parent, 0], states[n, parent, 1]
+                dy = row - states[n, parent, 2] - joints[view, part, scale, lean, 0]
+                dx = column - states[n, parent, 3] - joints[view, part, scale, lean, 1]
+                weight = stretch[view, part, s - scale + scales - 1] * turn[view, part, o - lean]
+                near = max(abs(dy), abs(dx)) <= radius
+                weight *= down[view, part, dy + radius] * across[view, part, dx + radius] if near else 0
+            out[n] += np.log(weight) + max(evidence[template, s, o, row, column], floors[template])
+    return out

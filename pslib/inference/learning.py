@@ -14,7 +14,6 @@ Family = Literal["histogram", "parametric"]
 _HELD = 0.98  # a joint's constraint on x and y is the smallest square that holds this share of labels
 _MOST_CELLS = 12
 _ROOT_SLACK = np.radians(25)  # how far the root may lean past the leans that were seen
-_UPSIDE_DOWN = 1e-4  # the root's mass outside its constraint, so that some pose fits any box
 
 
 def fit_prior(
@@ -62,7 +61,6 @@ def fit_prior(
     leans = states[seen[:, 0], 0, TURN]
     near = (_apart(grid.angles[:, None], grid.angles[leans]) <= _ROOT_SLACK).any(axis=1)
     root = np.array([learn(leans[views[seen[:, 0]] == v], turns, near, True) for v in range(len(body.views))])
-    root = (1 - _UPSIDE_DOWN) * root + _UPSIDE_DOWN / len(turns)
 
     root_scale = np.ones(len(grid.scales))  # the thesis leaves it free, like the root's place
     if learn_root_scale:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import intp, njit, types, uint64
 from numba.extending import intrinsic, models, register_model
 
 LANES = 64
@@ -86,15 +86,8 @@ _if_above = _operation(lambda emit, a, b: emit.select(emit.fcmp_ordered(">", a, 
 
 
 @njit(inline="always")
-def _weighted(source: np.ndarray, at: int, offsets: np.ndarray, weights: np.ndarray, maximum: bool) -> Any:
-    total = _times(_load(source, at + offsets[0]), weights[0])
-    if maximum:
-        for tap in range(1, len(offsets)):
-            total = _larger(total, _times(_load(source, at + offsets[tap]), weights[tap]))
-    else:
-        for tap in range(1, len(offsets)):
-            total = _plus(total, _times(_load(source, at + offsets[tap]), weights[tap]))
-    return total
+def _join(total: Any, block: Any, weight: float, maximum: bool) -> Any:
+    return _larger(total, _times(block, weight)) if maximum else _plus(total, _times(block, weight))
 
 
 def blank(shape: tuple[int, ...], dtype: type[np.floating], zeroed: bool = True) -> np.ndarray:
@@ -127,40 +120,46 @@ def _aligned(count: int, like: np.ndarray) -> np.ndarray:
 
 @_kernel
 def mix(
-    source: np.ndarray,
-    stretch: np.ndarray,
-    turn: np.ndarray,
-    boxes: np.ndarray,
-    maximum: bool,
-    out: np.ndarray,
-) -> float:
-    """out[s, o] = the sum of stretch[ds] turn[do] source[s + ds, o + do]. Returns its largest value."""
+    source: np.ndarray, stretch: np.ndarray, turn: np.ndarray, boxes: np.ndarray, own: np.ndarray,
+    wanted: np.ndarray, maximum: bool, out: np.ndarray,
+) -> float:  # fmt: skip
+    """out[s, o] = the sum of stretch[ds] turn[do] source[s + ds, o + do]. Returns its largest value.
+
+    It reads the `own` orientations and writes the `wanted` ones: the prior rules the others out.
+    """
     scales, turns = (len(stretch) + 1) // 2, len(turn)
-    pitch = len(source) // (scales * turns)
+    pitch, last = len(source) // (scales * turns), len(wanted) - 1
     steps = np.flatnonzero(turn)
-    around, weights, by_scale = steps * LANES, turn[steps], np.arange(scales) * (turns * pitch)
+    around, weights = steps * LANES, turn[steps]
     ring = _aligned(2 * turns * LANES, source)  # each orientation twice, so that no turn wraps
     sums = _aligned((4 * turns if len(boxes) else 1) * LANES, source)
-    largest = _load(ring, 0)
+    largest = zero = _load(ring, 0)
     for cell in range(0, pitch - 16, LANES):
         for scale in range(scales):
-            stretches = stretch[scales - 1 - scale :]
-            for o in range(turns):
-                stretched = _weighted(source, o * pitch + cell, by_scale, stretches, maximum)
-                _store(ring, o * LANES, stretched)
-                _store(ring, (turns + o) * LANES, stretched)
+            for o in own:
+                total = zero
+                for other in range(uint64(scales)):
+                    block = _load(source, (intp(other) * turns + o) * pitch + cell)
+                    total = _join(total, block, stretch[other + uint64(scales - 1 - scale)], maximum)
+                _store(ring, o * LANES, total)
+                _store(ring, (turns + o) * LANES, total)
             at = scale * turns * pitch + cell
             if len(boxes) and not maximum:
                 _add_boxes(ring, turns, boxes, sums, out, at, pitch)
-                for o in range(turns):
+                for o in wanted:
                     largest = _larger(largest, _load(out, at + o * pitch))
                 continue
-            for o in range(turns):
-                total = _weighted(ring, o * LANES, around, weights, maximum)
-                _store(out, at + o * pitch, total)
-                largest = _larger(largest, total)
-    for plane in range(scales * turns):
-        out[(plane + 1) * pitch - 16 : (plane + 1) * pitch] = 0
+            for i in range(0, len(wanted), 2):  # two sums at once keep the processor's adders busy
+                o, twin, first, second = wanted[i], wanted[min(i + 1, last)], zero, zero
+                for tap in range(len(around)):
+                    first = _join(first, _load(ring, o * LANES + around[tap]), weights[tap], maximum)
+                    second = _join(second, _load(ring, twin * LANES + around[tap]), weights[tap], maximum)
+                _store(out, at + o * pitch, first)
+                _store(out, at + twin * pitch, second)
+                largest = _larger(largest, _larger(first, second))
+    for end in range(pitch, len(out) + 1, pitch):
+        for i in range(16):
+            out[uint64(end - 16 + i)] = 0
     _store(sums, 0, largest)
     return sums[:LANES].max()
 
@@ -194,8 +193,9 @@ def _add_boxes(
 
 @_kernel
 def deliver(
-    source: np.ndarray, down: np.ndarray, across: np.ndarray, shifts: np.ndarray, masks: np.ndarray,
-    shape: tuple[int, int], gain: float, top: float, maximum: bool, factor: np.ndarray, out: np.ndarray,
+    source: np.ndarray, down: np.ndarray, across: np.ndarray, shifts: np.ndarray, wanted: np.ndarray,
+    masks: np.ndarray, shape: tuple[int, int], gain: float, top: float, maximum: bool, factor: np.ndarray,
+    out: np.ndarray,
 ) -> None:  # fmt: skip
     """Blur each plane over x and y, read it at the plane's shift, and multiply: out = factor × message / top.
 
@@ -210,66 +210,80 @@ def deliver(
     guard = (pitch + radius * width) // LANES * LANES + 2 * LANES  # blank rows, above and below
     blurred, on_grid = _aligned(pitch + 2 * guard, source), _aligned(pitch + 2 * guard, source)
     on_grid[guard : guard + cells] = gain
-    for plane in range(len(shifts)):
-        first = plane * pitch
+    zero = _load(blurred, 0)
+    for plane in wanted:
+        first, row, column = plane * pitch, shifts[plane, 0], shifts[plane, 1]
         for cell in range(0, pitch - 16, LANES):
-            total = _load(blurred, 0)
+            total = zero
             for tap in range(len(across)):
                 mask = _load(inside, (reach + sideways[tap]) * pitch + cell)
-                term = _times(_times(_load(source, first + cell + sideways[tap]), mask), across[tap])
-                total = _larger(total, term) if maximum else _plus(total, term)
+                total = _join(
+                    total, _times(_load(source, first + cell + sideways[tap]), mask), across[tap], maximum
+                )
             _store(blurred, guard + cell, total)
-        offset = guard + min(max(shifts[plane, 0] * width + shifts[plane, 1], -pitch), pitch)
+        offset = guard + min(max(row * width + column, -pitch), pitch)
         for cell in range(0, pitch - 16, LANES):
-            mask = _times(
-                _load(inside, (reach + shifts[plane, 1]) * pitch + cell), _load(on_grid, offset + cell)
-            )
-            message = _times(_weighted(blurred, offset + cell, vertical, down, maximum), mask)
-            product = _times(_if_above(message, 1 / top), _load(factor, first + cell))
+            total = zero
+            for tap in range(len(down)):
+                total = _join(total, _load(blurred, offset + cell + vertical[tap]), down[tap], maximum)
+            mask = _times(_load(inside, (reach + column) * pitch + cell), _load(on_grid, offset + cell))
+            product = _times(_if_above(_times(total, mask), 1 / top), _load(factor, first + cell))
             _store(out, first + cell, _times(_if_above(product, 1), 1 / top))
-        out[first + pitch - 16 : first + pitch] = 0
+        for i in range(16):
+            out[uint64(first + pitch - 16 + i)] = 0
 
 
 @_kernel
 def gather(
     alpha: np.ndarray, slots: np.ndarray, mixed: np.ndarray, parents: np.ndarray, template_of: np.ndarray,
-    tables: tuple, shifts: np.ndarray, masks: np.ndarray, shape: tuple[int, int], top: float, maximum: bool,
-) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    """Send every view's messages to its root (eq. 2.17 and 2.18).
+    reachable: np.ndarray, tables: tuple, shifts: np.ndarray, masks: np.ndarray, shape: tuple[int, int],
+    top: float, maximum: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
+    """Send every view's messages to its root (eq. 2.17 and 2.18). Planes out of reach stay unwritten.
 
     `alpha` starts with each template's likelihood, and slots[view, part] is that part's volume in it.
-    Returns, for each view, the log of the factor that was taken out, and the least log mass that a
-    path from a leaf to the root kept.
+    Returns, for each view: the log of the factor that was taken out, the least log mass that a path
+    from a leaf to the root kept, and the largest value in each of the root's planes.
     """
     stretch, turn, down, across, boxes = tables
-    views, parts = slots.shape
-    taken, kept = np.zeros(views), np.zeros((views, parts))
+    (views, parts, turns), planes, pitch = reachable.shape, shifts.shape[2], masks.shape[1]
+    taken, kept, peaks = np.zeros(views), np.zeros((views, parts)), np.zeros((views, planes))
     for view in range(views):
         current = template_of[view].copy()
         for part in range(parts - 1, 0, -1):
-            parent, own = parents[part], mixed[view, part - 1]
+            parent, message = parents[part], mixed[view, part - 1]
+            own, wanted = np.flatnonzero(reachable[view, part]), np.flatnonzero(reachable[view, parent])
             largest = mix(
-                alpha[current[part]], stretch[view, part], turn[view, part], boxes[view, part], maximum, own
-            )
+                alpha[current[part]], stretch[view, part], turn[view, part], boxes[view, part], own, wanted,
+                maximum, message,
+            )  # fmt: skip
             share = max(largest / top, top**-2)
-            factor, out = alpha[current[parent]], alpha[slots[view, parent]]
+            wanted = np.array([plane for plane in range(planes) if reachable[view, parent, plane % turns]])
             deliver(
-                own, down[view, part], across[view, part], shifts[view, part], masks, shape, 1 / share, top,
-                maximum, factor, out,
+                message, down[view, part], across[view, part], shifts[view, part], wanted, masks, shape,
+                1 / share, top, maximum, alpha[current[parent]], alpha[slots[view, parent]],
             )  # fmt: skip
             current[parent] = slots[view, parent]
             taken[view] += np.log(share)
             kept[view, parent] = min(kept[view, parent], kept[view, part] + np.log(share))
-    return taken, kept[:, 0].copy()
+        root = alpha[slots[view, 0]]
+        for plane in range(planes):
+            peak = alpha.dtype.type(0)
+            for i in range(plane * pitch, (plane + reachable[view, 0, plane % turns]) * pitch):
+                peak = max(peak, root[uint64(i)])
+            peaks[view, plane] = peak
+    return taken, kept[:, 0].copy(), peaks
 
 
 @_kernel
 def exponents(evidence: np.ndarray, peaks: np.ndarray, floor: float, log_top: float, out: np.ndarray) -> None:
-    """(T, planes, cells) evidence, floored and with each template's peak at `log_top`, into (T, planes, pitch)."""
+    """Floor (T, planes, cells) evidence, move each template's peak to `log_top`, and pad each plane."""
+    limits = np.empty(3, out.dtype)
     for template in range(len(evidence)):
-        peak, lowest, highest = np.array([peaks[template], -floor, log_top]).astype(out.dtype)
+        limits[0], limits[1], limits[2] = peaks[template], -floor, log_top
+        peak, lowest, highest = limits[0], limits[1], limits[2]
         for plane in range(evidence.shape[1]):
-            values, line = evidence[template, plane], out[template, plane]
-            for i in range(len(values)):
-                line[i] = max(values[i] - peak, lowest) + highest
-            line[len(values) :] = 0
+            for i in range(uint64(evidence.shape[2])):
+                out[template, plane, i] = max(evidence[template, plane, i] - peak, lowest) + highest
+            for i in range(uint64(evidence.shape[2]), uint64(out.shape[2])):
+                out[template, plane, i] = 0

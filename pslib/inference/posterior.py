@@ -16,6 +16,10 @@ _TOP = {np.float32: 2.0**60, np.float64: 2.0**500}  # volumes hold values from 1
 _SINGLE_PRECISION_REACH = -62.0  # below this log mass, values that float32 dropped might matter
 
 
+class NoPoseFits(InputError):
+    pass
+
+
 class Samples(NamedTuple):
     states: np.ndarray  # (N, P, 4)
     views: np.ndarray  # (N,)
@@ -40,7 +44,7 @@ class Posterior:
     """
 
     def __init__(self, prior: Prior, evidence: np.ndarray) -> None:
-        self.prior, self.evidence, self.shape = prior, evidence, evidence.shape[1:]
+        self.prior, self.evidence, self.shape = prior, np.ascontiguousarray(evidence), evidence.shape[1:]
         self._peaks = evidence.reshape(len(evidence), -1).max(axis=1).astype(float)
         if not np.isfinite(self._peaks).all():
             raise ValueError("evidence must not be NaN, and each template needs a finite best value")
@@ -95,7 +99,8 @@ class Posterior:
         planes = self._maxima.alpha.reshape(-1, *self.shape[:2], self._pitch)
         roots = np.array([planes[slot][..., places] for slot in self._slots[:, 0]])
         with np.errstate(divide="ignore"):
-            scores = np.log(roots * self.prior.roots[..., None])
+            weights = self.prior.roots[..., None]
+            scores = np.log(np.where(weights > 0, roots, 0) * weights)
         scores += self._maxima.log_factors[:, None, None, None]
         if not np.isfinite(scores.max(axis=(0, 1, 2))).all():
             raise ValueError("no pose is anchored at a cell whose best score is -inf")
@@ -105,9 +110,10 @@ class Posterior:
 
     def marginals(self) -> np.ndarray:
         """(P, S, O, rows, columns): each part's probability of each state, over all views."""
-        prior, upward, top = self.prior, self._gather(np.float64, maximum=False)[0], _TOP[np.float64]
+        prior, upward, top = self.prior, self._gather(np.float64, False, zeroed=True)[0], _TOP[np.float64]
         total = np.zeros((len(prior.parents), *self.shape))
         ones, still, unmoved = np.full(upward.alpha.shape[1], top), np.ones(1), 0 * self._shifts[0, 0]
+        turns, planes = np.arange(self.shape[1]), np.arange(len(unmoved))
 
         def delivered(
             source: np.ndarray, down: np.ndarray, across: np.ndarray, shifts: np.ndarray
@@ -115,7 +121,7 @@ class Posterior:
             scaled, out = messages.blank((2, len(source)), np.float64)
             np.divide(source, source.max(), out=scaled)
             messages.deliver(
-                scaled, down, across, shifts, upward.masks, self.shape[2:], top, top, False, ones, out
+                scaled, down, across, shifts, planes, upward.masks, self.shape[2:], top, top, False, ones, out
             )
             return out / top
 
@@ -131,7 +137,16 @@ class Posterior:
                     np.divide(others, message, out=0 * message, where=message > 0), still, still, -shifts
                 )
                 others = delivered(others, down[::-1].copy(), across[::-1].copy(), unmoved)
-                messages.mix(others, stretch[::-1].copy(), np.roll(turn[::-1], 1), boxes[:0], False, message)
+                messages.mix(
+                    others,
+                    stretch[::-1].copy(),
+                    np.roll(turn[::-1], 1),
+                    boxes[:0],
+                    turns,
+                    turns,
+                    False,
+                    message,
+                )
                 belief[part] *= message
             shares = self.view_probabilities[view] / belief.sum(axis=1)
             total += self._volume(belief * shares[:, None])
@@ -139,13 +154,13 @@ class Posterior:
 
     def score(self, states: np.ndarray, views: np.ndarray) -> np.ndarray:
         """(N,): the log of prior times evidence of (N, P, 4) states, the thesis's "scaled posterior"."""
-        return self.prior.log_probability(states, views) + self.part_evidence(states, views).sum(axis=1)
-
-    def part_evidence(self, states: np.ndarray, views: np.ndarray) -> np.ndarray:
-        """(N, P)"""
-        templates = self.prior.template_of[views]
-        found = self.evidence[templates, *states.transpose(2, 0, 1)]
-        return np.maximum(found, self._peaks[templates] - FLOOR)
+        prior = self.prior
+        tables = prior.stretch, prior.turn, prior.down, prior.across
+        roots = prior.views[:, None, None] * prior.roots
+        return draws.log_scores(
+            self.evidence, self._peaks - FLOOR, prior.template_of, prior.parents, roots, tables, prior.joints,
+            states, views,
+        )  # fmt: skip
 
     @property
     def _views(self) -> range:
@@ -161,8 +176,12 @@ class Posterior:
         return planes.reshape(*flat.shape[:-1], *self.shape)
 
     def _root(self, upward: _Pass, view: int) -> np.ndarray:
-        leans = self.prior.roots[view, :, :, None, None].astype(upward.alpha.dtype)
-        return self._volume(upward.alpha[self._slots[view, 0]]) * leans
+        """(S, O, rows, columns): the root's alpha times its prior."""
+        weights = self.prior.roots[view]
+        out = np.zeros(self.shape, upward.alpha.dtype)
+        out[weights > 0] = self._volume(upward.alpha[self._slots[view, 0]])[weights > 0]
+        out *= weights[..., None, None]
+        return out
 
     @cached_property
     def _root_mass(self) -> list[np.ndarray]:
@@ -184,19 +203,21 @@ class Posterior:
             del upward
             upward, log_mass = self._gather(np.float64, maximum)
         if not np.isfinite(log_mass).any():
-            raise InputError("no pose that the model allows fits in the box")
+            raise NoPoseFits("no pose that the model allows fits in the box")
         return upward
 
-    def _gather(self, dtype: type[np.floating], maximum: bool) -> tuple[_Pass, np.ndarray]:
+    def _gather(
+        self, dtype: type[np.floating], maximum: bool, zeroed: bool = False
+    ) -> tuple[_Pass, np.ndarray]:
         """The pass, and for each view the least log mass that any path from a leaf to the root kept."""
         prior, top, templates = self.prior, _TOP[dtype], len(self.evidence)
         (views, parts), planes = self._slots.shape, self.shape[0] * self.shape[1]
         slots = max(self._slots.max() + 1, templates)
         # One allocation, which the allocator can reuse: fresh pages cost more than the arithmetic.
-        volumes = messages.blank((slots + views * (parts - 1), planes * self._pitch), dtype, zeroed=False)
+        volumes = messages.blank((slots + views * (parts - 1), planes * self._pitch), dtype, zeroed)
         alpha, mixed = volumes[:slots], volumes[slots:].reshape(views, parts - 1, volumes.shape[1])
         mixed[..., :16] = mixed[..., -16:] = alpha[-1, -16:] = 0  # a blur reads a little past a volume's ends
-        flat = np.ascontiguousarray(self.evidence).reshape(templates, planes, -1)
+        flat = self.evidence.reshape(templates, planes, -1)
         likelihood = alpha[:templates].reshape(templates, planes, self._pitch)
         messages.exponents(flat, self._peaks, FLOOR, np.log(top), likelihood)
         np.exp(likelihood, out=likelihood)
@@ -206,14 +227,13 @@ class Posterior:
             one.astype(dtype) for one in (prior.stretch, prior.turn, prior.down, prior.across, prior.boxes)
         )
         masks = messages.column_masks(*self.shape[2:], prior.reach, dtype)
-        taken, kept = messages.gather(
-            alpha, self._slots, mixed, prior.parents, prior.template_of, tables, self._shifts, masks,
-            self.shape[2:], top, maximum,
+        taken, kept, peaks = messages.gather(
+            alpha, self._slots, mixed, prior.parents, prior.template_of, prior.reachable, tables, self._shifts,
+            masks, self.shape[2:], top, maximum,
         )  # fmt: skip
         log_factors = np.log(prior.views / top) + self._peaks[prior.template_of].sum(axis=1) + taken
-        peaks = np.array([alpha[slot].reshape(*self.shape[:2], -1).max(axis=2) for slot in self._slots[:, 0]])
         with np.errstate(divide="ignore"):
-            log_mass = kept + np.log((peaks * prior.roots).max(axis=(1, 2)) / top)
+            log_mass = kept + np.log((peaks * prior.roots.reshape(views, -1)).max(axis=1) / top)
         return _Pass(alpha, mixed, log_factors, tables, masks, maximum), log_mass
 
     def _descend(self, upward: _Pass, roots: np.ndarray, views: np.ndarray, uniforms: np.ndarray) -> Samples:

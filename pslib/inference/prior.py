@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pslib.body.grid import COLUMN, ROW, SCALE, TURN
+from pslib.body.grid import ROW, SCALE, TURN
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,19 +39,22 @@ class Prior:
         """The most columns that a joint, or its slack, lies from an anchor."""
         return max(int(abs(self.joints[..., 1]).max()), self.across.shape[-1] // 2)
 
-    def log_probability(self, states: np.ndarray, views: np.ndarray) -> np.ndarray:
-        """(N, P, 4) states that the prior allows, and (N,) views -> (N,). The root's place is free."""
-        steps = differences(self.parents, self.joints, states, views)[:, 1:]
-        where = views[:, None], np.arange(1, len(self.parents))
-        joints = (
-            self.stretch[*where, steps[..., SCALE] + self.stretch.shape[-1] // 2]
-            * self.turn[*where, steps[..., TURN]]
-            * self.down[*where, steps[..., ROW] + self.down.shape[-1] // 2]
-            * self.across[*where, steps[..., COLUMN] + self.across.shape[-1] // 2]
-        )
-        return np.log(
-            self.views[views] * self.roots[views, states[:, 0, SCALE], states[:, 0, TURN]]
-        ) + np.log(joints).sum(axis=1)
+    @cached_property
+    def reachable(self) -> np.ndarray:
+        """(V, P, O): the orientations that each part can have. An upright torso rules many out."""
+        turns = np.arange(self.root.shape[1])
+        found = np.repeat(self.root[:, None] > 0, len(self.parents), axis=1)
+        for part, parent in enumerate(self.parents[1:], 1):
+            bends = self.turn[:, part, turns - turns[:, None]] > 0
+            found[:, part] = (found[:, parent, :, None] & bends).any(axis=1)
+        return found
+
+    @cached_property
+    def planes(self) -> np.ndarray:
+        """Indices of the (template, foreshortening, orientation) planes that some pose reads."""
+        used = np.zeros((self.template_of.max() + 1, *self.joints.shape[2:4]), bool)
+        np.logical_or.at(used, self.template_of, self.reachable[:, :, None])
+        return np.flatnonzero(used)
 
 
 def differences(parents: np.ndarray, joints: np.ndarray, states: np.ndarray, views: np.ndarray) -> np.ndarray:

@@ -102,4 +102,4 @@ def test_dvc_follows_own_labels_and_leaves_other_sets_alone(scenes, tmp_path):
     labels.rename(tmp_path / "moved.json")
     (project / "params.yaml").write_text(json.dumps(own("moved.json")))
     call("dvc", "repro", "watch")
-    assert [link.resolve().name for link in (project / "data/watched").iterdir()] == ["moved.json"]
+    assert [link.resolve().name for link in project.glob("data/watched/*.json")] == ["moved.json"]

@@ -27,6 +27,7 @@ def own_files(params: DataParams) -> list[Path]:
 
 def link(files: list[Path], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
+    (folder / "count").write_text(f"{len(files)}\n")  # DVC warns of an empty folder
     for old in filter(Path.is_symlink, folder.iterdir()):
         old.unlink()
     for number, path in enumerate(files):

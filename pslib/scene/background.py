@@ -24,8 +24,9 @@ class EmptyScene:
         self._probes = _probe(background)
         self._light = np.zeros_like(self._probes)
         grey = cv2.cvtColor(background, cv2.COLOR_RGB2GRAY)
-        contrast = _probe(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
-        self._edges = contrast >= np.quantile(contrast, 1 - _EDGE_SHARE)
+        # A pan leaves level edges as they were, and a tilt upright ones, so each kind is judged alone.
+        contrasts = (np.abs(_probe(cv2.Sobel(grey, cv2.CV_16S, *order))) for order in ((1, 0), (0, 1)))
+        self._edges = [contrast >= np.quantile(contrast, 1 - _EDGE_SHARE) for contrast in contrasts]
 
     def behind(self, frame: np.ndarray) -> np.ndarray | None:
         """The empty scene in this frame's light, or None if the frame shows another view."""
@@ -35,7 +36,8 @@ class EmptyScene:
         light = _log_gain(probes, self._probes)
         red, green, blue = cv2.split(np.abs(probes - np.minimum(self._probes * np.exp(light), 255)))
         changed = np.maximum(np.maximum(red, green), blue) > _CHANGED
-        if changed[self._edges].mean() > _MOST_EDGES_CHANGED or changed.mean() > _MOST_CHANGED:
+        edges_changed = max(changed[edges].mean() for edges in self._edges)
+        if edges_changed > _MOST_EDGES_CHANGED or changed.mean() > _MOST_CHANGED:
             return None
         if (np.abs(light - self._light) > _SAME_LIGHT).mean() > 0.05:
             gain = cv2.resize(np.exp(light), frame.shape[1::-1], interpolation=cv2.INTER_LINEAR)
@@ -51,8 +53,8 @@ def with_shadows(background: np.ndarray, frame: np.ndarray) -> np.ndarray:
     red, green, blue = cv2.split((frame + np.float32(4)) / (background + np.float32(4)))
     least, most = cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
     dimmed = (least > _SHADOW_GAINS[0]) & (most < _SHADOW_GAINS[1]) & (most - least < _SHADOW_TINT)
-    solid = (colour_difference(frame, background) > _CHANGED) & ~dimmed
-    solid = cv2.erode(solid.view(np.uint8), np.ones((3, 3), np.uint8))
+    changed = (colour_difference(frame, background) > _CHANGED) & ~dimmed
+    solid = cv2.erode(changed.view(np.uint8), np.ones((3, 3), np.uint8))
     reach = len(frame) // 4 + 1
     beneath = cv2.dilate(solid, np.ones((reach, 9), np.uint8), anchor=(4, reach - 1))
     return cv2.copyTo(frame, (dimmed & (beneath == 0)).view(np.uint8), background.copy())

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -29,10 +28,8 @@ def sight(rgb: np.ndarray, pose: Pose) -> Sighting:
     skeleton = pose.skeleton
     starts, ends = skeleton.segments(np.stack([pose.keypoints, pose.keypoints[skeleton.mirror]]))
     points = (starts + _ALONG[..., None] * (ends - starts)).reshape(-1, len(skeleton.parts), 2)
-    colours = cv2.remap(
-        rgb, points.astype(np.float32), None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE
-    )
-    return Sighting(pose, np.median(colours, axis=0))
+    columns, rows = np.moveaxis(np.rint(points).clip(0, np.array(rgb.shape[1::-1]) - 1).astype(int), -1, 0)
+    return Sighting(pose, np.median(rgb[rows, columns], axis=0))
 
 
 @dataclass(eq=False)

@@ -1,7 +1,6 @@
 """Importing this makes pslib say so when numba compiles its kernels, which takes a while once."""
 
 import logging
-from multiprocessing import parent_process
 
 from numba.core import event
 
@@ -15,7 +14,7 @@ class _Announcer(event.Listener):
 
     def on_start(self, event: event.Event) -> None:
         ours = event.data["dispatcher"].py_func.__module__.startswith("pslib.")
-        if ours and not self.announced and parent_process() is None:
+        if ours and not self.announced:
             self.announced = True
             log.warning("compiling kernels for this machine; later runs will start at once")
 

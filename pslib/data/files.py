@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import uuid
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -21,12 +22,23 @@ def atomic(path: str | Path) -> Iterator[Path]:
     """A temporary path, with the same suffix, that replaces `path` if the block succeeds."""
     path = Path(os.path.realpath(path))  # write through a link, not over it
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix}")
+    temporary = path.with_name(f"{_partial_prefix(path)}{uuid.uuid4().hex[:12]}.partial{path.suffix}")
     try:
         yield temporary
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_partials(path: str | Path) -> None:
+    """Delete what `atomic` left of this file in runs that were killed."""
+    path = Path(os.path.realpath(path))
+    for partial in path.parent.glob(f"{_partial_prefix(path)}*.partial*"):
+        partial.unlink(missing_ok=True)
+
+
+def _partial_prefix(path: Path) -> str:
+    return f".{zlib.crc32(os.fsencode(path.name)):08x}-"  # the name itself might be too long
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path] = ()) -> None:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from pslib.data.files import atomic, check_outputs, pair_files, parse_assignments
+from pslib.data.files import atomic, check_outputs, pair_files, parse_assignments, remove_partials
 from pslib.errors import InputError
 
 
@@ -12,6 +12,15 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path):
         temporary.write_text("new")
         raise KeyboardInterrupt
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.txt", "old")]
+
+
+def test_only_a_files_own_leftovers_are_removed(tmp_path):
+    writers = atomic(tmp_path / "a.csv"), atomic(tmp_path / "b.csv")
+    own, other = (writer.__enter__() for writer in writers)
+    for path in (own, other):
+        path.touch()
+    remove_partials(tmp_path / "a.csv")
+    assert list(tmp_path.iterdir()) == [other]
 
 
 def test_an_input_is_known_by_any_of_its_names(tmp_path):

@@ -24,7 +24,6 @@ class Source:
     checksum: str  # `tree_checksum` of those files
     urls: tuple[str, ...]
     inside: str | None = None
-    every: int = 1
 
 
 def _raw(repository: str, commit: str, path: str) -> str:
@@ -71,11 +70,10 @@ SOURCES = {
     ),
     "person_free": Source(
         "person_free",
-        ("*.jpg",),
+        tuple(f"{number:05}.jpg" for number in range(620, 1833, 6)),
         "e55a0679df2dc7c1fe3750a8c9820828e8b670d946183e24de3cf73f09885db5",
         _PARSE,
         "code-full/INRIA",
-        every=6,
     ),
     "skin": Source(
         "skin",
@@ -126,33 +124,33 @@ def fetch(name: str, root: str | Path | None = None) -> Path:
             raise InputError(
                 f"{name}: the download failed ({type(error).__name__}). {_advice(source, folder)}"
             ) from None
-        if tree_checksum(staged, source.patterns, source.every) != source.checksum:
+        if tree_checksum(staged, source.patterns) != source.checksum:
             raise InputError(f"{name}: the download does not match its checksum. {_advice(source, folder)}")
         # The files that mark the set as present go last, so that an interrupted move is done again.
         marks = set(staged.glob(source.patterns[0]))
-        for path in sorted(_kept(staged, source.patterns, source.every), key=marks.__contains__):
+        for path in sorted(_kept(staged, source.patterns), key=marks.__contains__):
             target = folder / path.relative_to(staged)
             target.parent.mkdir(parents=True, exist_ok=True)
             path.replace(target)
     return folder
 
 
-def tree_checksum(folder: Path, patterns: tuple[str, ...], every: int = 1) -> str:
+def tree_checksum(folder: Path, patterns: tuple[str, ...]) -> str:
     """One SHA-256 for thousands of files: that of their listing as `sha256sum` prints it, sorted by name.
 
     An archive's own checksum would not do, as its host may compress it anew. Text is hashed without
     carriage returns.
     """
     listing = hashlib.sha256()
-    for path in _kept(folder, patterns, every):
+    for path in _kept(folder, patterns):
         content = path.read_bytes().replace(b"\r", b"") if path.suffix == ".txt" else path.read_bytes()
         name = path.relative_to(folder).as_posix()
         listing.update(f"{hashlib.sha256(content).hexdigest()}  {name}\n".encode())
     return listing.hexdigest()
 
 
-def _kept(folder: Path, patterns: tuple[str, ...], every: int) -> list[Path]:
-    return sorted({path for pattern in patterns for path in folder.glob(pattern)}, key=Path.as_posix)[::every]
+def _kept(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+    return sorted({path for pattern in patterns for path in folder.glob(pattern)}, key=Path.as_posix)
 
 
 def _download(source: Source, staged: Path) -> None:
@@ -175,10 +173,10 @@ def _download(source: Source, staged: Path) -> None:
 
 
 def _advice(source: Source, folder: Path) -> str:
-    what = " and ".join(source.patterns).replace("[0-9]", "?")
-    share = f" (every {source.every}th by name)" if source.every > 1 else ""
+    names = source.patterns if len(source.patterns) < 5 else (*source.patterns[:3], "…", source.patterns[-1])
+    what = ", ".join(names).replace("[0-9]", "?")
     where = f"{source.inside} in " if source.inside else ""
     return (
-        f"Put {what}{share} from {where}{' and '.join(source.urls)} in {folder}, "
+        f"Put {what} from {where}{' and '.join(source.urls)} in {folder}, "
         f"or set PSLIB_DATA to a folder that holds {source.folder}/"
     )

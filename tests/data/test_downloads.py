@@ -66,7 +66,7 @@ def test_offline_the_message_says_what_to_put_where(server, tmp_path):
     with pytest.raises(InputError) as caught:
         fetch("zipped")
     for part in (
-        "labels.mat and images/*.jpg",
+        "labels.mat, images/*.jpg",
         "data/set in http",
         str(tmp_path / "sets/zipped"),
         "PSLIB_DATA",

@@ -50,7 +50,7 @@ def _run_folds(
     own, results = [picture for picture in dataset.pictures if block_of[picture] in splits], {}
     # The workers keep pace with each other, so the first one's progress stands for all.
     for picture, image in tqdm(
-        read_pictures(own), "Pictures", len(own), leave=False, delay=2, disable=0 not in splits
+        read_pictures(own), "Pictures", len(own), leave=False, delay=2, mininterval=2, disable=0 not in splits
     ):
         block = block_of[picture]
         results[picture] = function(Unseen(picture, image, block, models[block].estimator, splits[block][0]))

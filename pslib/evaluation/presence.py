@@ -45,6 +45,7 @@ def presence_scores(
     settings, search = structure.settings, structure.search
     window = structure.window(image, box, background)
     samples = structure.posterior(window).sample(settings.samples, settings.seed, settings.view_choice)
+    window.planes = structure.prior.planes
     ratios = np.sum([source.evidence(window) for source in search.structure.sources], axis=0)
     # The root is as likely to be in one cell as in another, so a large box gains nothing by its size.
     log_evidence = Posterior(structure.prior, ratios).log_evidence - np.log(np.prod(window.shape))

@@ -11,7 +11,6 @@ from pslib.inference.prior import Prior
 
 UNIT = 32  # integer steps to a nat
 _NEVER = -16_000  # stands for log 0; two of them still fit in 16 bits
-_RAREST_LEAN = 2e-4  # below this is only the mass that a prior keeps so that some pose fits any box
 _CHUNK = 512  # cells mixed at a time, so that all their orientations stay in the cache
 _VECTOR = 128  # planes are padded to a multiple of this, so that no loop ends in single steps
 
@@ -19,31 +18,22 @@ _VECTOR = 128  # planes are padded to a multiple of this, so that no loop ends i
 class Tree:
     """A prior in integers, and the planes (template, foreshortening, orientation) that a pose can use.
 
-    The root leans only as it did in training, and has the foreshortening `root_scale`: a body that
-    shrinks as a whole is the next size down.
+    The root has the foreshortening `root_scale` alone: a body that shrinks as a whole is the next size down.
     """
 
     def __init__(self, prior: Prior, root_scale: int) -> None:
         self.prior = prior
         (views, parts), (scales, turns) = prior.template_of.shape, prior.joints.shape[2:4]
-        self.usable = np.zeros((views, parts, turns), bool)
-        self.usable[:, 0] = prior.root >= _RAREST_LEAN
-        bends = (np.arange(turns) - np.arange(turns)[:, None]) % turns
-        for part, parent in enumerate(prior.parents[1:], 1):
-            self.usable[:, part] = (self.usable[:, parent, :, None] & (prior.turn[:, part, bends] > 0)).any(1)
         self.templates = int(prior.template_of.max()) + 1
-        states = self.usable[:, :, None].repeat(scales, axis=2)
-        states[:, 0, np.arange(scales) != root_scale] = False
-        used = np.zeros((self.templates, scales, turns), bool)
-        np.logical_or.at(used, prior.template_of, states)
-        self.planes = np.flatnonzero(used)
+        template, scale, _ = np.unravel_index(prior.planes, (self.templates, scales, turns))
+        self.planes = prior.planes[(scale == root_scale) | np.isin(template, prior.template_of[:, 1:])]
 
         # A leaf's volume is its template's evidence. The other parts have one of their own in each view.
         inner = np.unique(prior.parents[1:])
         self.volume_of = prior.template_of.copy()
         self.volume_of[:, inner] = self.templates + np.arange(views * len(inner)).reshape(views, len(inner))
 
-        root = prior.views[:, None] * prior.root * self.usable[:, 0]
+        root = prior.views[:, None] * prior.root
         with np.errstate(divide="ignore"):
             logs = [np.log(table) for table in (root, prior.stretch, prior.turn, prior.down, prior.across)]
         # Scores count from the likeliest pose, which keeps them in range and gives 0 a meaning.
@@ -101,7 +91,7 @@ class Scan:
         tree, prior, (rows, columns) = self.tree, self.tree.prior, self.shape
         best = _gather(
             self._volumes, self._margin, self._pitch, rows, columns, prior.parents, prior.template_of,
-            tree.volume_of, tree.usable, prior.joints, *tree.tables,
+            tree.volume_of, prior.reachable, prior.joints, *tree.tables,
         )  # fmt: skip
         best = best[: rows * self._pitch].reshape(rows, -1)[:, :columns]
         return np.where(best > _NEVER // 2, best / np.float32(UNIT), -np.inf)

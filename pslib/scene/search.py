@@ -155,7 +155,9 @@ class Search:
             whole = (0, 0, image.shape[1], image.shape[0])
             for region in [whole] if patches is None else near_foreground(patches, size):
                 for tile in tiles(region, size, self.grid, image.shape):
-                    yield Window(image, (0, 0, 0, size), background, self.grid, 0, tile)
+                    yield Window(
+                        image, (0, 0, 0, size), background, self.grid, 0, tile, planes=self.tree.planes
+                    )
 
     def _scan(self, window: Window, ground_line: float | None) -> Scan:
         scan = Scan(self.tree, window.shape)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from pydantic import Field
 
 from pslib.appearance.window import Window
-from pslib.body.boxes import box_size, joint_box
+from pslib.body.boxes import box_size, grow, joint_box
 from pslib.data.dataset import Dataset, Picture
 from pslib.data.pictures import read_pictures
 from pslib.evaluation.measures import Interval, interval
@@ -193,13 +193,15 @@ def sizes_figure(frame: Frame, data: Data) -> Figure:
     each = sorted(frame.attempts[THESIS].found, key=lambda one: one.size)
     chosen = [each[index] for index in np.linspace(0, len(each) - 1, min(len(each), 7)).round().astype(int)]
     views = [(f"{one.size:.0f} px: score {one.score:.0f}", [one.keypoints]) for one in chosen]
-    views.append((f"{_SAMPLES_SHOWN} samples at the smallest person's size", list(frame.samples)))
+    views.append((f"{_SAMPLES_SHOWN} samples at one size", list(frame.samples)))
     views.append(("this search, all sizes", [one.keypoints for one in frame.attempts[PRUNED].found]))
     drawing, panels = gallery(len(views), 3, image.shape[0] / image.shape[1])
     for axes, (title, poses) in zip(panels, views):
         show_picture(axes, image, title=title)
         for pose in poses:
-            draw_sticks(axes, skeleton, pose, 1.1 if len(poses) < _SAMPLES_SHOWN else 0.4)
+            draw_sticks(axes, skeleton, pose, 1.4 if len(poses) < _SAMPLES_SHOWN else 0.4)
+        for pose in poses if len(poses) < _SAMPLES_SHOWN else ():
+            draw_box(axes, grow(joint_box(pose), 6))
         if frame.ground_line is not None:
             axes.axhline(frame.ground_line, color="white", linewidth=0.6, linestyle="--")
     return drawing

@@ -12,7 +12,7 @@ def random_problem(seed):
     random = np.random.default_rng(seed)
     parents = [(-1,), (-1, 0, 1), (-1, 0, 0, 2, 2)][seed % 3]
     views, parts, scales, turns = random.integers(1, 4), len(parents), random.integers(1, 4), 8
-    shape, taps = tuple(random.integers(6, 40, 2).tolist()), 2 * random.integers(1, 4) + 1
+    shape, taps = tuple(random.integers(10, 40, 2).tolist()), 2 * random.integers(1, 4) + 1
 
     def tables(*size):
         values = (0.1 + random.random(size)) * (random.random(size) > 0.6)

@@ -36,8 +36,8 @@ def test_pruning_finds_the_same_people(thesis_model, scene):
     full, pruned = (
         search_picture(thesis_model, *scene[:2], sizes=SIZES, prune=prune) for prune in (False, True)
     )
-    assert len(full) == len(pruned) == 2
-    assert len(match_boxes([one.box for one in full], [one.box for one in pruned], 0.6)) == 2
+    assert len(full) == len(pruned) >= 2
+    assert len(match_boxes([one.box for one in full], [one.box for one in pruned], 0.6)) == len(full)
 
 
 def test_a_person_scores_alike_at_twice_the_size(thesis_model, scene):

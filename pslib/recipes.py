@@ -12,15 +12,16 @@ _FAST = {
     "grid": {"person_height": 124, "step": 8, "orientations": 16, "scales": (1.1, 0.55)},
     "box_margin": 6,
     "views": 1,
+    "lambda_length": 0.9,
     "share_templates": False,
-    "lambda_mixing": 0.25,
-    "sharpness": 3.5,
+    "lambda_mixing": 0.5,
+    "sharpness": 2.5,
     "samples": 30,
     "view_choice": "posterior",
     "selection": "posterior",
     "rescoring": {"tree": 0, "overlap": 0, "unexplained": 0, "clothing": 0, "whole_body": 0},
 }
-_ACCURATE = _FAST | {"network": {"backbone": "dinov2"}}
+_ACCURATE = _FAST | {"selection": "rescored", "sharpness": 2.0, "network": {"backbone": "dinov2"}}
 
 RECIPES: dict[str, dict[str, Any]] = {"thesis": {}, "fast": _FAST, "accurate": _ACCURATE, "loops": {}}
 

@@ -55,7 +55,7 @@ class Settings(BaseModel):
 
     views: Literal[1, 3] = 3
     share_templates: bool = True
-    lambda_length: float = Field(0.9, ge=0, le=1.5)
+    lambda_length: float = Field(1.05, ge=0, le=1.5)
 
     prior: Literal["histogram", "parametric"] = "histogram"
     lambda_mixing: Share | Literal["chi_square"] = 0.25
@@ -67,9 +67,9 @@ class Settings(BaseModel):
     lambda_correction: float = Field(0.5, gt=0, le=1)
     sharpness: float = Field(1.0, gt=0, le=20)
     chamfer_cap: int = Field(12, ge=1, le=30)
-    edge_threshold: float = Field(60.0, gt=0, le=1000)
-    edge_tolerance: float = Field(20.0, gt=0, le=90)
-    foreground_threshold: int = Field(25, ge=1, le=254)
+    edge_threshold: float = Field(80.0, gt=0, le=1000)
+    edge_tolerance: float = Field(25.0, gt=0, le=90)
+    foreground_threshold: int = Field(20, ge=1, le=254)
     bernoulli_patch: float = Field(30.0, ge=1, le=10_000)
     colour_bins: int = Field(4, ge=2, le=6)
     occlusion: float = Field(0.0, ge=0, lt=1)

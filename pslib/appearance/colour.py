@@ -10,6 +10,8 @@ from pslib.appearance.borders import Borders
 from pslib.appearance.scored import LEVELS, ScoredSource, log_normal_density
 from pslib.appearance.window import Window
 
+_LEAST_RANGE = 48  # finer bins would only tell noise apart
+
 
 class Colour(ScoredSource):
     """One minus the Bhattacharyya coefficient of the two histograms (eq. 3.2 and 3.3). Larger is better."""
@@ -21,9 +23,13 @@ class Colour(ScoredSource):
         return Borders(self.body)
 
     def bins(self, window: Window) -> np.ndarray:
-        """Each pixel's bin among k × k × k."""
-        count = self.settings.colour_bins
-        levels = cv2.GaussianBlur(window.rgb, (0, 0), 1.0).astype(np.uint16) * count >> 8
+        """Each pixel's bin among k × k × k, which span the colours that the window has."""
+        count, smooth = self.settings.colour_bins, cv2.GaussianBlur(window.rgb, (0, 0), 1.0)
+        low, high = np.percentile(smooth.reshape(-1, 3)[::7], [2, 98], axis=0)
+        table = ((np.arange(256)[:, None] - low) * count / np.maximum(high - low, _LEAST_RANGE)).clip(
+            0, count - 1
+        )
+        levels = cv2.LUT(smooth, table.astype(np.uint8)[None])
         return (levels[..., 0] * count + levels[..., 1]) * count + levels[..., 2]
 
     def scores(self, window: Window, planes: np.ndarray) -> np.ndarray:
@@ -41,8 +47,13 @@ class Colour(ScoredSource):
         return np.maximum(1 - shared.transpose(0, 2, 1) / np.sqrt(part * border) - unseen, 0)
 
     def log_density(self) -> np.ndarray:
-        """The correction runs toward 1 (§4.3.1), and the density is held level above its mode."""
-        centre, spread = self.log_normal(1 - self.settings.lambda_correction * (1 - LEVELS))
+        """The correction runs toward 1 (§4.3.1), and the density is held level above its mode.
+
+        It moves μ alone, as it does for the chamfer distance: scores far below 1 would also get so
+        small a σ that every limb went to the one best place.
+        """
+        centre = self.log_normal(1 - self.settings.lambda_correction * (1 - LEVELS))[0]
+        spread = self.log_normal()[1]
         return log_normal_density(np.minimum(LEVELS, np.exp(centre - spread**2)), centre, spread)
 
 

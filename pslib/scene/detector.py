@@ -63,8 +63,9 @@ def blobs(image: np.ndarray, background: np.ndarray, threshold: int) -> list[Box
             for one in (image, background)
         )
     mask = cv2.medianBlur((colour_difference(image, background) >= threshold).view(np.uint8), 3)
+    mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((5, 1), np.uint8))  # shadows lie flat
     # Clothes that match the scene cut a person across, so close gaps from top to bottom.
-    joined = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((9, 3), np.uint8))
+    joined = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((17, 1), np.uint8))
     _, labels, stats, _ = cv2.connectedComponentsWithStats(joined)
     found = []
     for label, (left, top, width, height, _) in enumerate(stats[1:], 1):

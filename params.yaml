@@ -104,6 +104,7 @@ appearance:
     - occlusion
     - ratio
     - view_choice
+    - root_scale
   folds: 10
   generated_people: 24  # generated scenes only show that the stage runs, so few are enough
   generated_folds: 4

@@ -30,6 +30,7 @@ PROPOSALS: dict[str, tuple[str, dict[str, Any]]] = {
     "occlusion": ("A hidden state for each part (§4.3.1)", {"occlusion": 0.05}),
     "ratio": ("Likelihood ratio as the density", {"density": "ratio"}),
     "view_choice": ("Views weighed by their evidence", {"view_choice": "posterior"}),
+    "root_scale": ("A prior on the torso's foreshortening", {"root_scale": "learned"}),
 }
 
 

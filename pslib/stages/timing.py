@@ -81,7 +81,9 @@ def windows(
 
 def step_seconds(structure: Structure, window: Window) -> np.ndarray:
     """The CPU time of each of `STEPS`."""
-    settings, window, marks = structure.settings, replace(window, memo={}), [process_time()]
+    settings = structure.settings
+    window = replace(window, memo={}, planes=None if settings.occlusion else structure.prior.planes)
+    marks = [process_time()]
     _ = window.rgb, structure.needs_background and window.difference
     marks.append(process_time())
     evidence = structure.evidence(window)

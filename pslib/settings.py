@@ -37,10 +37,10 @@ class Rescoring(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     tree: float = Field(0.0, ge=-1, le=10)
-    overlap: float = Field(0.0, ge=0, le=1000)
+    overlap: float = Field(2.0, ge=0, le=1000)
     unexplained: float = Field(20.0, ge=0, le=1000)
-    clothing: float = Field(0.0, ge=0, le=1000)
-    whole_body: float = Field(0.2, ge=0, le=10)
+    clothing: float = Field(5.0, ge=0, le=1000)
+    whole_body: float = Field(0.12, ge=0, le=10)
     recombine: bool = True
     refine: bool = True
 

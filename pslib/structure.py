@@ -123,7 +123,7 @@ class Structure:
         self, image: np.ndarray, box: Box | None, background: np.ndarray | None, samples: int, seed: int
     ) -> Proposal:
         window = self.window(image, box or (0, 0, image.shape[1] - 1, image.shape[0] - 1), background)
-        views = self.settings.view_choice if self.settings.selection == "posterior" else "posterior"
+        views = self.settings.view_choice
         if not self.settings.occlusion:
             window.planes = self.prior.planes
         try:

@@ -7,7 +7,7 @@ from numba import njit
 
 from pslib.body.skeleton import Skeleton
 
-_REACH = 0.13  # of the person's size: two placements of a part whose ends differ by more do not agree
+_REACH = 0.18  # of the person's size: two placements of a part whose ends differ by more do not agree
 
 
 def decide(

@@ -30,7 +30,8 @@ _SMALLEST_WITH_BACKGROUND, _SMALLEST_WITHOUT = 0.12, 0.3
 _MOST_PEAKS_WITH_BACKGROUND, _MOST_PEAKS_WITHOUT = 400, 20  # in one window
 _NARROWEST = 0.4  # of a box's size: room for limbs that the best pose folded in
 # Flatter evidence lets some samples put a limb on foreground that the best pose leaves unexplained.
-_BY_RATIO = {"density": "ratio", "sharpness": 0.5, "selection": "rescored", "rescoring.unexplained": 40}
+_RESCORING = {"tree": 0, "overlap": 0, "unexplained": 40, "clothing": 0, "whole_body": 0.2}
+_BY_RATIO = {"density": "ratio", "sharpness": 0.5, "selection": "rescored", "rescoring": _RESCORING}
 
 
 class Found(NamedTuple):

@@ -72,15 +72,15 @@ def find_files(inputs: Sequence[Path]) -> list[Path]:
     files = []
     for path in inputs:
         if not path.is_dir():
-            files.append(path)
+            files.append(canonical(path))
             continue
-        if not (images := list_images(path)):
+        if not (images := list_images(path.resolve())):
             raise InputError(f"{path}: holds no images in a known format; a video is given by its own name")
         if unread := list_images(path, (*_UNREAD_SUFFIXES, *VIDEO_SUFFIXES)):
             message = "%s: passed over %d videos or photos in other formats, such as %s"
             log.warning(message, path, len(unread), unread[0].name)
         files += images
-    return list(dict.fromkeys(map(canonical, files)))
+    return list(dict.fromkeys(files))
 
 
 def picture_tasks(files: Sequence[Path]) -> list[Task]:
@@ -145,9 +145,9 @@ def estimate_all(job: Job, tasks: Sequence[Task]) -> Generator[Outcome, None, No
     while not parallel.on_cluster() and each * (len(tasks) - len(seconds)) < _WORKERS_PAY_FROM:
         if len(seconds) == len(tasks):
             return
-        started = time.perf_counter()
+        started = time.process_time()
         outcomes = parallel.on_one_thread(work, [next(waiting)])
-        seconds.append(time.perf_counter() - started)
+        seconds.append(time.process_time() - started)
         each = median(seconds[1:][-9:] or [0])  # the first picture also loads the kernels
         yield from outcomes
     size = int(np.clip(_CHUNK_SECONDS / each, 1, _LARGEST_CHUNK)) if each else _LARGEST_CHUNK // 4
@@ -193,7 +193,8 @@ def _estimate(
     poses: list[Pose] = []
     done: list[Person] = []
     problems = []
-    for person in task.people or [None]:
+    wanted: Sequence[Person | None] = task.people
+    for person in wanted or [None]:
         try:
             poses += _poses(job, model, image, person.box if person else None, background)
             done += [person] if person else []

@@ -15,7 +15,7 @@ from pslib.data.coco import write_labels
 from pslib.data.dataset import Picture
 from pslib.data.images import read_image
 from pslib.data.predictions import read_table
-from pslib.data.video import write_video
+from pslib.data.video import video_info, write_video
 
 THESIS = "--model model.pslib --background background.png"
 
@@ -160,6 +160,15 @@ def test_boxes_in_a_video_give_its_labelled_frames(run, tmp_path):
     assert [one["frame"] for one in content("out.json")["annotations"]] == [0, 0, 2, 2, 5, 5]
     assert (tmp_path / "drawn/clip-000005.jpg").is_file()
     assert json.loads(run("evaluate out.json labels.json --json").out)["pck"]["mean"] > 30
+
+
+def test_a_video_gives_tracks_and_a_drawing(run, clip):
+    with write_video("clip.mp4", 25) as add:
+        for picture in clip.pictures[:10]:
+            add(read_image(picture.path))
+    assert "in 10 frames" in run("estimate clip.mp4 --draw drawn.mp4 -o out.csv").err
+    assert read_table("out.csv").groupby("track_id").frame.nunique().max() == 10
+    assert video_info("drawn.mp4").frames == 10
 
 
 def test_workers_change_nothing_and_a_small_batch_starts_none(run, tmp_path, monkeypatch):

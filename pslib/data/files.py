@@ -62,7 +62,7 @@ def can_write_in(folder: Path) -> bool:
 
 def _identity(path: Path) -> object:
     """The same for every name of one file: links, and other cases where the file system ignores case."""
-    real = os.path.realpath(path)
+    real = path if os.path.exists(path) else os.path.realpath(path)  # `new/../old` leads to a file too
     if os.path.exists(real):
         status = os.stat(real)
         return status.st_dev, status.st_ino

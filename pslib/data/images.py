@@ -1,5 +1,6 @@
 """Still pictures, read as a viewer shows them: 8-bit RGB, turned by their EXIF orientation."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -80,13 +81,11 @@ def is_image(path: Path) -> bool:
 
 def list_images(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> list[Path]:
     """The images in and under a folder, by name. Hidden files and folders are not the user's pictures."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes
-        and not path.is_dir()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in files if name[0] != "." and name.lower().endswith(suffixes)]
+    return sorted(found)
 
 
 def check_pixels(width: int, height: int, what: object) -> None:

@@ -191,7 +191,8 @@ class Model:
             return f"<p>{escape(repr(self))}</p>"
         mean = 100 * means[self.learned["estimator/whole_body/heights"].argmax()].reshape(-1, 2)
         drawing = Pose(self.skeleton, self.sides, mean, 1.0, np.zeros(len(mean)), mean[None])._repr_svg_()
-        return f"{drawing}<p>{escape(repr(self))}<br>evidence: {escape(' + '.join(self.settings.appearance))}</p>"
+        evidence = " + ".join(self.settings.appearance)
+        return f"{drawing}<p>{escape(repr(self))}<br>evidence: {escape(evidence)}</p>"
 
 
 def load(path: str | Path | None = None) -> Model:

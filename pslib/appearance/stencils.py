@@ -62,8 +62,9 @@ def area_stencils(step: int, corners: np.ndarray) -> tuple[Stencils, np.ndarray]
     """Stencils that sum cumulative phases over (N, 4, 2) convex shapes, and each shape's pixel count."""
     reach = int(np.abs(corners).max()) + 1
     x = np.arange(-reach, reach + 1)
-    # The nudge keeps a side from running exactly through a row or column of pixels.
-    first, second = corners[..., None] + 1e-4, np.roll(corners, -1, axis=1)[..., None] + 1e-4
+    # The nudge keeps a side from running exactly through a line of pixels.
+    first = (corners + np.array([1e-4, 2e-4]))[..., None]
+    second = np.roll(first, -1, axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         along = (x - first[:, :, 0]) / (second - first)[:, :, 0]
         crossing = first[:, :, 1] + along * (second - first)[:, :, 1]

@@ -17,7 +17,7 @@ MOST_BYTES = 1_000_000_000
 
 
 def write_archive(path: Path, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-    text = json.dumps({"format": FORMAT, **header}).encode()
+    text = json.dumps({**header, "format": FORMAT, "arrays": list(arrays)}).encode()
     with atomic(path) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, header=np.frombuffer(text, np.uint8), **arrays)
 
@@ -31,7 +31,9 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             header = json.loads(archive["header"].tobytes())
             if header["format"] > FORMAT:
                 raise InputError(f"{path}: this model has format {header['format']}; it needs a newer pslib")
-            return header, {name: archive[name] for name in archive.files if name != "header"}
+            return header, {
+                name: archive[name] for name in header.get("arrays") or set(archive.files) - {"header"}
+            }
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError, RuntimeError, OSError):

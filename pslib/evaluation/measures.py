@@ -71,7 +71,7 @@ def jitter(track: np.ndarray) -> float:
 
 
 def interval(values: np.ndarray, blocks: np.ndarray | None = None) -> Interval:
-    """The mean of (N, ...) values without their NaNs, and a 95% bootstrap interval over people or (N,) blocks."""
+    """The mean of (N, ...) values, less NaNs, and a 95% bootstrap interval over people or (N,) blocks."""
     values = np.asarray(values, float)
     if not np.isfinite(values).any():
         return Interval(np.nan, np.nan, np.nan)

@@ -228,8 +228,8 @@ class Posterior:
         )
         masks = messages.column_masks(*self.shape[2:], prior.reach, dtype)
         taken, kept, peaks = messages.gather(
-            alpha, self._slots, mixed, prior.parents, prior.template_of, prior.reachable, tables, self._shifts,
-            masks, self.shape[2:], top, maximum,
+            alpha, self._slots, mixed, prior.parents, prior.template_of, prior.reachable, tables,
+            self._shifts, masks, self.shape[2:], top, maximum,
         )  # fmt: skip
         log_factors = np.log(prior.views / top) + self._peaks[prior.template_of].sum(axis=1) + taken
         with np.errstate(divide="ignore"):

@@ -50,7 +50,7 @@ Frames = dict[int, list[Found]]
 
 
 def run_command(video: Path, output: Path, model: Path | None) -> dict[str, float]:
-    """Memory is the peak of the sum over the command and its workers."""
+    """Memory is the peak of the sum over the command and its workers, with shared pages counted once."""
     command = [
         sys.executable,
         "-m",
@@ -64,11 +64,12 @@ def run_command(video: Path, output: Path, model: Path | None) -> dict[str, floa
     before, start, peak = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter(), 0
     with psutil.Popen(command) as process:
         while process.poll() is None:
-            with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+            with suppress(psutil.Error):
                 peak = max(
-                    peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True)))
+                    peak,
+                    sum(one.memory_full_info().pss for one in (process, *process.children(recursive=True))),
                 )
-                process.wait(0.25)
+                process.wait(0.5)
     seconds, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     content = json.loads(output.read_text())
     frames = len(content["images"])

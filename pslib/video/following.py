@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
+import cv2
 import numpy as np
 
 from pslib.appearance.window import colour_difference
@@ -30,7 +31,9 @@ _SAME_POSE = 0.12  # median distance between joints, in sizes
 _PIECE = 0.7  # of a person's size: an unsure pose that is smaller, and inside them, is a piece of them
 _MOST_PATCHES = 4
 _SMALLEST_PATCH = 0.6  # of the smallest person searched for
-_THINNEST = 0.18  # of a patch's length: less is the rim of someone's box
+_THINNEST = 0.18  # of a patch's length: less is the rim of someone's clothes
+_FLESH = 0.14  # the width of a limb and its clothes, in sizes
+_LEAST_SHOWN = 0.3  # of a companion's height
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,17 +69,25 @@ class Follower:
         self._boxes: dict[int, Box] = {}  # in which each track of the last frame was estimated
 
     def see(self, time: float | None, rgb: np.ndarray) -> Seen:
-        background, usual = self._scene.behind(rgb), self._model.usual_score
-        kept: dict[Pose, Box] = {}
-        for box, least in self._leads(rgb, background):
-            pose = self._model.estimate(rgb, box, background, samples=self._samples, seed=self._seed)
-            if pose and pose.score >= least * usual:
-                kept[replace(pose, samples=pose.samples.astype(np.float32))] = box  # as in the journal
-        poses = _distinct(list(kept), _DOUBTED * usual)
+        background, sure = self._scene.behind(rgb), _DOUBTED * self._model.usual_score
+        kept = self._estimate(rgb, background, self._leads(rgb, background))
+        if self._has_network and background is not None and self._frame % _SEARCH_EVERY == 0:
+            kept |= self._estimate(rgb, background, self._unexplained(rgb, background, list(kept)))
+        poses = _distinct(list(kept), sure)
         sightings = [sight(rgb, pose) for pose in poses]
         self._boxes = dict(zip(self._tracker.update(self._frame, sightings), (kept[pose] for pose in poses)))
         self._frame += 1
         return Seen(time, (rgb.shape[1], rgb.shape[0]), background is not None, sightings)
+
+    def _estimate(
+        self, rgb: np.ndarray, background: np.ndarray | None, leads: list[_Lead]
+    ) -> dict[Pose, Box]:
+        kept = {}
+        for box, least in leads:
+            pose = self._model.estimate(rgb, box, background, samples=self._samples, seed=self._seed)
+            if pose and pose.score >= least * self._model.usual_score:
+                kept[replace(pose, samples=pose.samples.astype(np.float32))] = box  # as in the journal
+        return kept
 
     def _leads(self, rgb: np.ndarray, background: np.ndarray | None) -> list[_Lead]:
         if not self._has_network:  # its boxes come from the foreground, which is cheap enough for every frame
@@ -88,8 +99,7 @@ class Follower:
         carried = _in_view([self._carried(track) for track in tracks], rgb)
         if self._frame % _SEARCH_EVERY:
             return [_Lead(box, _KNOWN) for box in carried]
-        leads = self._searched(rgb, background, carried)
-        return leads if background is None else leads + self._unexplained(rgb, background, leads)
+        return self._searched(rgb, background, carried)
 
     def _searched(self, rgb: np.ndarray, background: np.ndarray | None, carried: list[Box]) -> list[_Lead]:
         """The search and the foreground each speak for a box. One that has neither is dropped."""
@@ -114,18 +124,19 @@ class Follower:
         ]
         return leads + [_Lead(box, _NEW if background is None else _KNOWN) for box in missed]
 
-    def _unexplained(self, rgb: np.ndarray, background: np.ndarray, leads: list[_Lead]) -> list[_Lead]:
-        """Patches of foreground outside every box: people whom the search missed, or shadows."""
-        settings, rest = self._model.settings, rgb.copy()
-        for lead in leads:
-            rest[_pixels(lead.box)] = background[_pixels(lead.box)]
+    def _unexplained(self, rgb: np.ndarray, background: np.ndarray, poses: list[Pose]) -> list[_Lead]:
+        """Patches of foreground that no pose covers: people whom the search missed, or shadows."""
+        settings, covered = self._model.settings, np.zeros(rgb.shape[:2], np.uint8)
+        for pose in poses:
+            limbs = np.stack(pose.skeleton.segments(pose.keypoints), axis=1).round().astype(np.int32)
+            cv2.polylines(covered, list(limbs), False, 1, round(_FLESH * box_size(pose.box)) + 1)
+        rest = cv2.copyTo(background, covered, rgb.copy())
+        boxes = []
+        for patch in blobs(rest, background, settings.foreground_threshold):
+            if min(patch[2:]) >= _THINNEST * box_size(patch):
+                boxes.append(_completed(patch, [pose.box for pose in poses]))
         least = _SMALLEST_PATCH * settings.network.smallest_person
-        patches = [
-            box
-            for box in blobs(rest, background, settings.foreground_threshold)
-            if box_size(box) >= least and min(box[2:]) >= _THINNEST * box_size(box)
-        ]
-        return [_Lead(box, _DOUBTED) for box in patches[:_MOST_PATCHES]]
+        return [_Lead(box, _DOUBTED) for box in boxes if box_size(box) >= least][:_MOST_PATCHES]
 
     def _carried(self, track: Track) -> Box:
         """The box keeps most of its shape, so that one pose that misses the legs does not lose them."""
@@ -133,6 +144,16 @@ class Follower:
         *_, across, down = self._boxes[track.number]
         across, down = across + _RESHAPE * (width - across), down + _RESHAPE * (height - down)
         return x + (width - across) / 2, y + (height - down) / 2, across, down
+
+
+def _completed(patch: Box, known: list[Box]) -> Box:
+    """A patch that touches someone may be all that shows of a companion, who is about as tall as they are."""
+    x, y, width, height = patch
+    for box in known:
+        if intersection(patch, grow(box, _FLESH * box[3])) and _LEAST_SHOWN * box[3] < height < box[3]:
+            nearer_the_feet = y + height / 2 > box[1] + box[3] / 2
+            return x, y + height - box[3] if nearer_the_feet else y, width, box[3]
+    return patch
 
 
 def _in_view(boxes: list[Box], rgb: np.ndarray) -> list[Box]:

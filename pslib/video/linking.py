@@ -10,7 +10,7 @@ from pslib.scene.smoothing import steady
 from pslib.scene.tracks import Tracker
 from pslib.video.following import Seen
 
-_LONGEST_GAP = 1.2  # seconds for which a hidden person's poses are filled in
+_LONGEST_GAP = 1.8  # seconds for which a hidden person's poses are filled in
 _SHORTEST_TRACK = 8  # frames; what does not outlast a second search is a false detection
 _LAG, _BLOCK = 2.0, 4.0  # seconds looked at on each side of a block, and written at once
 

@@ -19,7 +19,7 @@ from tqdm import tqdm
 
 from pslib import __version__, parallel
 from pslib.data.dataset import Picture
-from pslib.data.files import check_outputs
+from pslib.data.files import check_outputs, remove_partials
 from pslib.data.images import as_image
 from pslib.data.overlay import draw_poses
 from pslib.data.pictures import read_background
@@ -75,6 +75,9 @@ def estimate_video(
     journal = Journal(output, _key(job, model), model.skeleton, model.sides)
     linker, poses, moved, interrupted = Linker(info.rate), 0, 0, False
 
+    if journal.folder.exists():  # a run that was killed leaves its unfinished outputs too
+        for one in filter(None, (output, draw)):
+            remove_partials(one)
     with ExitStack() as stack:
         writers = [stack.enter_context(_table_writer(output, path, model, samples))]
         if draw:

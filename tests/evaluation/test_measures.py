@@ -14,7 +14,8 @@ from pslib.evaluation.scoring import score_predictions
 
 # 130 px tall, with every joint on the default grid.
 STANDING = np.array(
-    [[(8, 130), (8, 100), (8, 68), (24, 68), (24, 100), (24, 130), (0, 72), (0, 48), (0, 24), (32, 24), (32, 48), (32, 72), (16, 20), (16, 0)]],
+    [[(8, 130), (8, 100), (8, 68), (24, 68), (24, 100), (24, 130),
+      (0, 72), (0, 48), (0, 24), (32, 24), (32, 48), (32, 72), (16, 20), (16, 0)]],
     float,
 )  # fmt: skip
 PARTS = [part.name for part in HUMAN.parts]

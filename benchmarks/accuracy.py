@@ -26,8 +26,9 @@ from pslib.data.named import load_named, person_free, split
 from pslib.data.pictures import read_background, read_people
 from pslib.evaluation import measures
 from pslib.evaluation.folds import blocks_of
-from pslib.evaluation.timing import cpu_seconds_each, mediapipe_seconds, one_thread
+from pslib.evaluation.timing import cpu_seconds_each, mediapipe_seconds
 from pslib.model import Model
+from pslib.parallel import one_thread
 
 RESULTS = Path(__file__).with_name("results")
 Row = dict[str, Any]

@@ -18,10 +18,10 @@ class NetworkSettings(BaseModel):
     head_steps: int | None = Field(None, ge=0, le=1_000_000)
 
     joint_weight: float = Field(1.0, ge=0, le=10)
-    limb_weight: float = Field(0.5, ge=0, le=10)
+    limb_weight: float = Field(1.0, ge=0, le=10)
     head_share: float = Field(0.6, ge=0, le=1)
     mirror: bool = False
     polish: bool = True
 
-    presence: float = Field(0.52, gt=0, lt=1)
+    presence: float = Field(0.5, gt=0, lt=1)
     smallest_person: int = Field(45, ge=16)

@@ -109,24 +109,28 @@ class Learned(Source):
         belief = min(max(2 * presence(maps, points[0]) / self.settings.network.presence - 0.8, 0.02), 1.0)
         spread += (1 - belief) * box_size(window.box) / 3
         fit = float(np.log(belief * (settled[0, :, 2] + 0.01)).mean())
-        order = self._own_order(maps, settled[0, :, :2])
-        points = points[:, order] * maps.spacing + maps.corner
-        return Proposal(points[0], points[1:], spread[order], fit)
+        points = points * maps.spacing + maps.corner
+        proposal = Proposal(points[0], points[1:], spread, fit)
+        return self._on_own_sides(proposal, maps, settled[0, :, :2]) if self.sides == "body" else proposal
 
-    def _own_order(self, maps: Maps, points: np.ndarray) -> np.ndarray:
-        order = np.arange(len(points))
-        if self.sides == "body":
-            columns, rows = ((points + 0.5) / 2).astype(int).T
-            votes = self._limbs @ maps.swaps[order, rows, columns]
-            return np.where((votes > 0) @ self._limbs, self._twins, order)
-        return order
+    def _on_own_sides(self, proposal: Proposal, maps: Maps, places: np.ndarray) -> Proposal:
+        joints, twins = np.arange(len(places)), self._twins
+        columns, rows = ((places + 0.5) / 2).astype(int).T
+        odds = self._votes @ maps.swaps[joints, rows, columns]
+        order = np.where(odds > 0, twins, joints)
+        # A joint may well be where its twin is, if the sides are in doubt.
+        apart = np.linalg.norm(proposal.keypoints - proposal.keypoints[twins], axis=1)
+        spread = proposal.spread + apart * (0.5 - 0.5 * np.tanh(np.abs(odds) / 2))
+        return Proposal(proposal.keypoints[order], proposal.samples[:, order], spread[order], proposal.fit)
 
     @cached_property
-    def _limbs(self) -> np.ndarray:
-        """(groups, K): the joints that change sides together."""
+    def _votes(self) -> np.ndarray:
+        """(K, K): averages over the joints that change sides together."""
         skeleton = self.body.skeleton
         members = [np.isin(skeleton.keypoints, limb) for limb in skeleton.limbs]
-        return np.array(members, bool).reshape(-1, len(skeleton.keypoints))
+        limbs = np.array(members, float).reshape(-1, len(skeleton.keypoints))
+        votes = limbs.T @ limbs
+        return votes / votes.sum(axis=1, keepdims=True).clip(1)
 
     @cached_property
     def _twins(self) -> np.ndarray:

@@ -28,11 +28,6 @@ class Maps(NamedTuple):
     moved: bool  # the crop differs from a background, and the network was shown where
 
     @property
-    def clarity(self) -> float:
-        """The mean log of the joint maps' peaks."""
-        return float(np.log(self.joints.max(axis=(1, 2))).mean())
-
-    @property
     def peaks(self) -> np.ndarray:
         """(K, 2): the likeliest column and row of each joint."""
         rows, columns = np.divmod(

@@ -17,7 +17,7 @@ _WORTH_A_LOOK = 0.5  # of the presence that counts as somebody
 _BEYOND_DOUBT = 0.78  # a candidate needs no second look
 _PLAIN = 0.68  # no other level need be searched
 _MOST_LOOKS = 100
-_USUAL_CLARITY, _CLARITY = -2.0, 0.13  # the mean log of the joint maps' peaks, and its weight
+_USUAL_CLARITY, _CLARITY = -2.0, 0.13  # of a person, and its weight
 _STILL = 0.1  # more presence is asked of someone who is part of the background
 
 
@@ -28,11 +28,9 @@ class Found(NamedTuple):
 
 def search(network: Network, image: np.ndarray, background: np.ndarray | None, everyone: bool) -> list[Box]:
     """Boxes, the most prominent first. Unless `everyone` is wanted, the search stops at one."""
-    least, scales = network.settings.presence, list(_scales(network, max(image.shape[:2])))
+    least, scales = network.settings.presence, _scales(network, max(image.shape[:2]))
     found: list[Found] = []
-    # The last level is for a close-up, of somebody who is twice the picture's size.
-    levels = [scales] if everyone else [[scale] for scale in scales]
-    for level in [*levels, [scales[0] / 2]]:
+    for level in [scales] if everyone else [[scale] for scale in scales]:
         candidates = [
             one for scale in level for one in _candidates(network, image, scale, _WORTH_A_LOOK * least)
         ]
@@ -57,8 +55,17 @@ def _checked(network: Network, image: np.ndarray, background: np.ndarray | None,
         key=lambda one: one.presence * iou(one.box, candidate.box),
         default=candidate._replace(presence=0),
     )
-    sure = (candidate.presence + 2 * closer.presence) / 3 + _CLARITY * (maps.clarity - _USUAL_CLARITY)
+    sure = (candidate.presence + 2 * closer.presence) / 3 + _CLARITY * (
+        _clarity(maps, image) - _USUAL_CLARITY
+    )
     return Found(sure - _STILL * (background is not None and not maps.moved), closer.box)
+
+
+def _clarity(maps: Maps, image: np.ndarray) -> float:
+    """The mean log of the joint maps' peaks. A joint beyond the picture's edge is vague for a good reason."""
+    places, logs = maps.peaks * maps.spacing + maps.corner, np.log(maps.joints.max(axis=(1, 2)))
+    inside = ((places >= 0) & (places < image.shape[1::-1])).all(axis=1)
+    return float((logs[inside] if inside.mean() > 0.4 else logs).mean())
 
 
 def presence(maps: Maps, points: np.ndarray) -> float:
@@ -68,14 +75,13 @@ def presence(maps: Maps, points: np.ndarray) -> float:
     return 1 / (1 + math.exp(NOBODY - near.max(initial=-9)))
 
 
-def _scales(network: Network, side: int) -> np.ndarray:
-    """From the one at which a person fills the picture, to the one for the smallest person."""
+def _scales(network: Network, side: int) -> list[float]:
+    """For a person who fills the picture, then for ever smaller ones, and last for a close-up."""
     person = LAYOUTS[network.backbone].person_pixels
     coarsest = 1.1 * person / side
     finest = min(_SMALLEST * person / network.settings.smallest_person, _WIDEST * person / side)
-    if finest < 1.2 * coarsest:
-        return np.array([coarsest])
-    return np.geomspace(coarsest, finest, 1 + int(np.ceil(np.log(finest / coarsest) / np.log(_OCTAVE))))
+    finer = math.ceil(math.log(finest / coarsest, _OCTAVE)) if finest > 1.2 * coarsest else 0
+    return [*np.geomspace(coarsest, finest, 1 + finer), coarsest / 2]
 
 
 def _candidates(network: Network, image: np.ndarray, scale: float, least: float) -> list[Found]:

@@ -4,17 +4,22 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from pslib.appearance.source import Arrays, Examples
+from pslib.body.truth import joint_errors, strict_pcp
 from pslib.data.archive import SHIPPED, under
 from pslib.data.dataset import Dataset, Picture
 from pslib.data.named import load_named, person_free, split
+from pslib.data.pictures import read_people
 from pslib.model import Model, learn
 from pslib.recipes import recipe_settings
+from pslib.selection.calibration import Calibration
 from pslib.training.learning import learn_network, shipped_network
 
-SETTINGS: dict[str, dict[str, int | str]] = {
-    "fast": {"network.start": "imagenet", "network.steps": 12_000},
-    "accurate": {"network.steps": 0, "network.head_steps": 4800},
+SETTINGS: dict[str, dict[str, float | str]] = {
+    "fast": {"network.start": "imagenet", "network.steps": 12_000, "network.presence": 0.6},
+    "accurate": {"network.steps": 0, "network.head_steps": 4800, "network.presence": 0.6},
 }
 
 
@@ -37,10 +42,25 @@ def train_network(recipe: str) -> Arrays:
 
 def assemble(recipe: str, network: Arrays) -> Model:
     """Fit the tree round a trained network, and calibrate on the photos that were held out."""
-    settings = recipe_settings(recipe, {"network.steps": 0, "network.head_steps": 0})
+    settings = recipe_settings(recipe, SETTINGS[recipe] | {"network.steps": 0, "network.head_steps": 0})
     model = learn(recipe, Examples(joined(photos("fit")), None, settings, under("source/learned", network)))
-    model = replace(model, settings=recipe_settings(recipe, SETTINGS[recipe]))
-    return model.calibrated(joined(photos("tune")))
+    learned = model.learned | under("calibration", _calibration(model)._asdict())
+    return replace(model, settings=recipe_settings(recipe, SETTINGS[recipe]), learned=learned)
+
+
+def _calibration(model: Model) -> Calibration:
+    """On whole photos. Users' labels may name either kind of sides, so errors count under both."""
+    proposals, errors, right = [], [], []
+    for dataset in photos("tune"):
+        for person, image in read_people(dataset):
+            for box in model.estimator.locate(image, None, False):
+                proposal = model.estimator.propose(image, box, None, model.settings.samples, 0)
+                poses = model.skeleton, proposal.keypoints[None], person.keypoints[None]
+                for own_sides in (False, dataset.sides == "body"):
+                    proposals.append(proposal)
+                    errors.append(joint_errors(*poses, own_sides)[0])
+                    right.append(strict_pcp(*poses).mean())
+    return Calibration.fit(proposals, np.array(errors), np.array(right))
 
 
 def main() -> None:

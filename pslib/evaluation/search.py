@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from pslib.body.boxes import Box, box_size, grow, intersection, match_boxes
+from pslib.body.boxes import Box, match_boxes
 from pslib.body.shapes import Body
+from pslib.scene.choosing import is_within
 from pslib.scene.search import Found, Search
 from pslib.selection.rescoring import cover
 
@@ -26,10 +27,9 @@ def judge(
     verdicts: list[tuple[Verdict, int | None]] = []
     for number, one in enumerate(found):
         taken = [labels[label] for label in matched.values()] + [better.box for better in found[:number]]
-        own = grow(one.box, 0.5)
         if number in matched:
             verdict: Verdict = "labelled"
-        elif any(intersection(own, grow(box, 0.05 * box_size(box))) > own[2] * own[3] / 2 for box in taken):
+        elif any(is_within(one.box, box) for box in taken):
             verdict = "duplicate"
         else:
             verdict = "unmatched" if share_on(foreground, body, one) >= 0.5 else "off the foreground"

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from pslib.body.boxes import Box
+from pslib.body.boxes import Box, box_size, grow, intersection
 from pslib.body.skeleton import Skeleton
 from pslib.selection.rescoring import cover
 
@@ -87,6 +87,36 @@ def choose(candidates: Candidates, foreground: np.ndarray | None, least: float) 
             unclaimed.claim(best, flesh)
 
 
+def is_within(box: Box, other: Box) -> bool:
+    """Whether most of a pose's box lies on the person whose joints have the `other` box."""
+    own = grow(box, 0.5)
+    return intersection(own, grow(other, _FLESH * box_size(other))) > _MOST_INSIDE * own[2] * own[3]
+
+
+def without_others(
+    image: np.ndarray, background: np.ndarray, candidates: Candidates, choices: list[Choice], own: Choice
+) -> np.ndarray:
+    """The picture with the background painted over one person's neighbours."""
+    reach = grow(own.box, 0.4 * box_size(own.box))
+    others = [one for one in choices if one is not own and intersection(one.box, reach)]
+    if not others:
+        return image
+    painted = np.zeros(image.shape[:2], np.uint8)
+    for one in (*others, own):
+        flesh = _FLESH * candidates.sizes[one.candidate]
+        _draw(
+            painted, candidates.outlines[one.candidate], *((0, flesh / 2) if one is own else (1, 2 * flesh))
+        )
+    return cv2.copyTo(background, painted, image.copy())
+
+
+def _draw(mask: np.ndarray, outlines: np.ndarray, value: int, rim: float) -> None:
+    corners = np.rint(outlines).astype(np.int32)
+    for part in corners:
+        cv2.fillConvexPoly(mask, part, (value,))
+    cv2.polylines(mask, list(corners), True, (value,), max(round(rim), 1))
+
+
 class _Foreground:
     """The foreground that nobody has claimed yet, shrunk so that poses are quick to draw on it."""
 
@@ -112,7 +142,4 @@ class _Foreground:
         return explained / covered.clip(1)
 
     def claim(self, candidate: int, flesh: float) -> None:
-        corners = np.rint(self.outlines[candidate]).astype(np.int32)
-        for part in corners:
-            cv2.fillConvexPoly(self.mask, part, (0,))
-        cv2.polylines(self.mask, list(corners), True, (0,), max(round(flesh * self.shrink), 1))
+        _draw(self.mask, self.outlines[candidate], 0, flesh * self.shrink)

@@ -13,7 +13,7 @@ from pslib.appearance.source import Source
 from pslib.appearance.window import Window, colour_difference
 from pslib.body.boxes import Box, box_size, joint_box
 from pslib.errors import InputError
-from pslib.scene.choosing import Candidates, choose, merits_of
+from pslib.scene.choosing import Candidates, choose, is_within, merits_of, without_others
 from pslib.scene.detector import blobs
 from pslib.scene.regions import near_foreground, tiles
 from pslib.scene.scan import Scan, Tree
@@ -100,10 +100,21 @@ class Search:
         if not least_score > 0:
             raise InputError(f"least_score must be above 0, and not {least_score}")
         candidates = self.candidates(image, background, sizes, ground_line, prune)
-        settings, found = self.structure.settings, []
-        for box, merit, best in choose(candidates, self.foreground(image, background), least_score):
-            pose = self.structure.propose(image, _widened(box), background, settings.samples, settings.seed)
-            found.append(Found(pose.keypoints, merit, float(candidates.sizes[best])))
+        choices = choose(candidates, self.foreground(image, background), least_score)
+        settings, found = self.structure.settings, list[Found]()
+        for choice in choices:
+            alone = (
+                image
+                if background is None
+                else without_others(image, background, candidates, choices, choice)
+            )
+            pose = self.structure.propose(
+                alone, _widened(choice.box), background, settings.samples, settings.seed
+            )
+            person = Found(pose.keypoints, choice.merit, float(candidates.sizes[choice.candidate]))
+            # Sampling may still draw a pose onto a neighbour who has been found.
+            if not any(is_within(person.box, other.box) for other in found):
+                found.append(person)
         return found
 
     def most_prominent(self, image: np.ndarray) -> list[Box]:

@@ -46,33 +46,41 @@ def merits_of(candidates: Candidates, foreground: np.ndarray | None) -> np.ndarr
     Limbs can fold up until a pose fits half a person, so it loses by being shorter or longer than the
     size sought. A small pose fits well inside a large person, so it loses by the foreground left round it.
     """
+    if foreground is None or not len(candidates.scores):
+        return _merits(candidates, None)
+    return _merits(candidates, _Foreground(foreground, candidates))
+
+
+def _merits(candidates: Candidates, unclaimed: "_Foreground | None") -> np.ndarray:
     reach = np.ptp(candidates.keypoints, axis=1).max(axis=1).clip(1e-3)
     merits = candidates.scores - _MISFIT * np.log(reach / candidates.sizes) ** 2
-    if foreground is None or not len(merits):
+    if unclaimed is None:
         return merits
-    return merits + _EXPLAINING * (_Foreground(foreground, candidates).explained() - _USUALLY_EXPLAINED)
+    return merits + _EXPLAINING * (unclaimed.explained - _USUALLY_EXPLAINED)
 
 
 def choose(candidates: Candidates, foreground: np.ndarray | None, least: float) -> list[Choice]:
     """Take the pose of most merit, take its place and its foreground away from the others, and repeat."""
-    merits = merits_of(candidates, foreground)
-    if not (open_ := merits >= least).any():
+    if not len(candidates.scores):
         return []
     unclaimed = None if foreground is None else _Foreground(foreground, candidates)
-    # With no foreground to tell a part of a person from the whole, the larger pose is the more prominent.
-    ranks = merits * candidates.sizes if foreground is None else merits
     starts, stops = candidates.keypoints.min(axis=1), candidates.keypoints.max(axis=1)
     areas = (stops - starts + 1).prod(axis=1)
 
     def shared(start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         return (np.minimum(stops, stop) - np.maximum(starts, start) + 1).clip(0).prod(axis=1)
 
-    chosen = []
+    chosen, free = list[Choice](), np.ones(len(areas), bool)
     while True:
+        # Merits change with each claim: a neighbour's foreground no longer counts as unexplained.
+        merits = _merits(candidates, unclaimed)
+        open_ = free & (merits >= least)
         if unclaimed is not None:
-            open_[open_] = unclaimed.under(open_) >= _LEAST_ON_FOREGROUND
+            open_ &= unclaimed.on_foreground >= _LEAST_ON_FOREGROUND
         if not open_.any():
             return chosen
+        # With no foreground to tell a part of a person from the whole, the larger pose is the more prominent.
+        ranks = merits * candidates.sizes if unclaimed is None else merits
         best = int(np.where(open_, ranks, -np.inf).argmax())
         # The best pose may put both legs on one of a person's. Its rivals know of the other.
         both = shared(starts[best], stops[best])
@@ -82,7 +90,7 @@ def choose(candidates: Candidates, foreground: np.ndarray | None, least: float) 
         chosen.append(Choice((*start.tolist(), *(stop - start).tolist()), float(merits[best]), best))
 
         flesh = _FLESH * candidates.sizes[best]
-        open_ &= ~voters & (shared(start - flesh, stop + flesh) < _MOST_INSIDE * areas)
+        free &= ~voters & (shared(start - flesh, stop + flesh) < _MOST_INSIDE * areas)
         if unclaimed is not None:
             unclaimed.claim(best, flesh)
 
@@ -126,20 +134,18 @@ class _Foreground:
         self.mask = cv2.resize(foreground.astype(np.float32), shape, interpolation=cv2.INTER_AREA)
         self.outlines = (candidates.outlines + 0.5) * self.shrink - 0.5
         self.sizes = candidates.sizes * self.shrink
+        self._measure()
 
-    def explained(self) -> np.ndarray:
-        """(N,): the share of the foreground in and round each pose that lies under it."""
+    def claim(self, candidate: int, flesh: float) -> None:
+        _draw(self.mask, self.outlines[candidate], 0, flesh * self.shrink)
+        self._measure()
+
+    def _measure(self) -> None:
+        """Each pose's share that is foreground, and the share of the foreground round it that it covers."""
         reach, limits = _SURROUND * self.sizes[:, None], self.mask.shape[::-1]
         left, top = np.clip(self.outlines.min(axis=(1, 2)) - reach, 0, limits).astype(int).T
         right, bottom = np.clip(self.outlines.max(axis=(1, 2)) + reach + 1, 0, limits).astype(int).T
         sums = cv2.integral(self.mask)
         around = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
-        return cover(self.outlines, self.mask)[:, 2] / around.clip(1)
-
-    def under(self, which: np.ndarray) -> np.ndarray:
-        """The share of each of these poses that lies on it."""
-        covered, _, explained = cover(self.outlines[which], self.mask).T
-        return explained / covered.clip(1)
-
-    def claim(self, candidate: int, flesh: float) -> None:
-        _draw(self.mask, self.outlines[candidate], 0, flesh * self.shrink)
+        covered, _, under = cover(self.outlines, self.mask).T
+        self.on_foreground, self.explained = under / covered.clip(1), under / around.clip(1)

@@ -54,7 +54,7 @@ def search_picture(
     prune: bool = True,
     least_score: float = LEAST_SCORE,
 ) -> list[Found]:
-    """Everyone whom a model of the recipe `thesis` can find, the most prominent first.
+    """Everyone whom a model of the recipe `thesis` can find, best first.
 
     `sizes` are people's heights in pixels. Knees must lie below the row `ground_line`. With `prune`
     and a background, only the surroundings of the foreground are searched.
@@ -115,7 +115,7 @@ class Search:
             # Sampling may still draw a pose onto a neighbour who has been found.
             if not any(is_within(person.box, other.box) for other in found):
                 found.append(person)
-        return found
+        return sorted(found, key=lambda person: -person.score)
 
     def most_prominent(self, image: np.ndarray) -> list[Box]:
         """One box, or none. With no background, the runners-up are clutter more often than people."""

@@ -16,6 +16,7 @@ _WIDEST = 8.0  # the longer side of the finest level, in those sizes: this bound
 _WORTH_A_LOOK = 0.5  # of the presence that counts as somebody
 _BEYOND_DOUBT = 0.78  # a candidate needs no second look
 _PLAIN = 0.68  # no other level need be searched
+_SMALL = 0.06  # more is asked of a small person who is to be the subject: fine levels hold most clutter
 _MOST_LOOKS = 100
 _USUAL_CLARITY, _CLARITY = -2.0, 0.13  # of a person, and its weight
 _STILL = 0.1  # more presence is asked of someone who is part of the background
@@ -35,7 +36,9 @@ def search(network: Network, image: np.ndarray, background: np.ndarray | None, e
             one for scale in level for one in _candidates(network, image, scale, _WORTH_A_LOOK * least)
         ]
         for candidate in _by_prominence(_distinct(candidates), image)[: _MOST_LOOKS if everyone else 2]:
-            found.append(_checked(network, image, background, candidate))
+            sure, box = _checked(network, image, background, candidate)
+            lone_and_small = not everyone and level[0] > scales[0]
+            found.append(Found(sure - _SMALL * lone_and_small, box))
             if not everyone and found[-1].presence >= max(least, _PLAIN):
                 break
         if any(one.presence >= max(least, _PLAIN) for one in found):

@@ -58,8 +58,11 @@ def mediapipe_seconds(images: Iterable[np.ndarray]) -> MediaPipeTimes | None:
         pictures, answer = Path(scratch, "pictures.npz"), Path(scratch, "times.json")
         np.savez(pictures, *images)
         probe = Path(__file__).with_name("mediapipe_probe.py")
+        command = [python, "-I", str(probe), str(pictures), str(answer)]
+        # MediaPipe imports matplotlib, which would refuse the backend that a notebook's kernel names.
+        environment = os.environ | {"MPLBACKEND": "agg"}
         try:
-            run = subprocess.run([python, "-I", probe, pictures, answer], capture_output=True, text=True)
+            run = subprocess.run(command, capture_output=True, text=True, env=environment)
         except OSError as error:
             raise InputError(f"PSLIB_MEDIAPIPE: cannot run {python}: {error.strerror}") from None
         if run.returncode:

@@ -41,8 +41,9 @@ def test_a_wrong_environment_is_named(monkeypatch, python, cause):
 
 
 @needs_mediapipe
-def test_mediapipe_is_timed_only_where_it_finds_someone(real_data):
+def test_mediapipe_is_timed_only_where_it_finds_someone(real_data, monkeypatch):
     from pslib.data.images import read_image
 
+    monkeypatch.setenv("MPLBACKEND", "module://matplotlib_inline.backend_inline")  # as in a notebook
     photos = [read_image(real_data / "parse" / f"im{number:04}.jpg") for number in (1, 2, 3)]
     assert 1 <= mediapipe_seconds([*photos, BLANK]).pictures <= 3

@@ -22,7 +22,7 @@ stages:
     cmd: python -m pslib.workbench.run 02_body
     params:
       [data, body, model.grid, model.box_margin, model.views, model.share_templates, model.lambda_length,
-       model.prior, model.lambda_mixing, model.pyramid_levels]
+       model.prior, model.lambda_mixing, model.pyramid_levels, model.root_scale]
     deps:
       [notebooks/02_body.ipynb, data/prepared, pslib/stages/body.py, pslib/workbench, pslib/appearance,
        pslib/body, pslib/data, pslib/inference, pslib/selection, pslib/settings.py, pslib/structure.py]

@@ -7,7 +7,7 @@ data:
   background: null  # a picture or video of the empty scene, if the labels name none
   skeleton: null  # for your own labels: human, labels (their own skeleton) or a skeleton file
   most_people: 400  # a larger sample is thinned evenly
-  frames: 50  # generated pictures, with two people each
+  frames: 30  # generated pictures, with two people each
   seed: 0  # of the generated scene
 
 model:
@@ -22,10 +22,11 @@ model:
   box_margin: 6.0
   views: 3
   share_templates: true
-  lambda_length: 0.9
+  lambda_length: 1.05
   prior: histogram  # or parametric
   lambda_mixing: 0.25  # or chi_square
   pyramid_levels: 0
+  root_scale: free  # or learned
   appearance: d  # a, b, c, d, e, or sources joined by +
   density: thesis  # or ratio
   lambda_correction: 0.5
@@ -44,6 +45,15 @@ poses:
   boxes: detected  # or true, or jittered
   leave_out:  # names or kinds of parts; results are given with and without them
     - lower_arm
+  variants:  # changes to `model`, each cross-validated beside it
+    ratio:
+      density: ratio
+    tuned_ratio:
+      density: ratio
+      root_scale: learned
+      sharpness: 0.7
+    rescored:
+      selection: rescored
 
 sweep:
   folds: 5
@@ -53,6 +63,7 @@ sweep:
       - 0.0
       - 0.9
       - 1.05
+      - 1.2
     lambda_correction:
       - 0.25
       - 0.5

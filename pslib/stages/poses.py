@@ -1,12 +1,14 @@
 """The poses stage: the thesis's main experiment (§5.2.1)."""
 
+from typing import Any
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from pslib.body.boxes import box_size
 from pslib.body.shapes import Body
@@ -19,13 +21,12 @@ from pslib.evaluation.trials import Scores, Trial, run_trials
 from pslib.settings import Settings
 from pslib.stages.boxes import BoxChoice
 from pslib.workbench.figures import draw_trapezoids, gallery, show_picture, spaced
-from pslib.workbench.params import Section
+from pslib.workbench.params import Section, flatten
 from pslib.workbench.show import percent
 from pslib.workbench.style import BLUE, RED, WIDTH
 
 # What the thesis reports for its own footage, in percent.
 THESIS = {"top_0": 10, "top_1": 30, "best_0": 65, "best_1": 90}
-DENSITIES = {"thesis": "Thesis density", "ratio": "Likelihood ratio"}
 COLUMNS = {
     "top_0": "Top sample, all right",
     "top_1": "Top sample, ≤ 1 wrong",
@@ -42,23 +43,42 @@ class Params(Section):
     folds: int = Field(10, ge=2, le=100)
     boxes: BoxChoice = "detected"
     leave_out: tuple[str, ...] = ("lower_arm",)
+    variants: dict[str, dict[str, Any]] = Field({})
+
+    @field_validator("variants")
+    @classmethod
+    def _check_variants(cls, variants: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        for changes in variants.values():
+            Settings().changed(changes)
+        return variants
 
 
-def cross_validate(dataset: Dataset, settings: Settings, folds: int, boxes: Boxes) -> dict[str, Scores]:
+def cross_validate(dataset: Dataset, settings: Settings, options: Params, boxes: Boxes) -> dict[str, Scores]:
     """The rows of the report's tables. The first is `settings` with `boxes`, and keeps its samples."""
-    trials: dict[str, Trial] = {}
-    for density in dict.fromkeys([settings.density, *DENSITIES]):
-        for kind in dict.fromkeys([boxes, "true", "jittered"]):
-            changed = settings.changed({"density": density})
-            trials[row_name(density, kind)] = Trial(changed, kind, keep_samples=not trials)
+    kinds: list[Boxes] = [boxes, "true", "jittered"]
+    trials = {row_name(kind): Trial(settings, kind, keep_samples=kind == boxes) for kind in kinds}
+    for variant, changes in options.variants.items():
+        trials[row_name(boxes, variant)] = Trial(settings.changed(changes), boxes)
     trials[PRIOR] = Trial(settings, boxes, "prior")
     trials[MEAN_POSE] = Trial(settings, boxes, "mean_pose")
     trials[CEILING] = Trial(settings, "true", "ceiling")
-    return run_trials(dataset, folds, trials)
+    return run_trials(dataset, options.folds, trials)
 
 
-def row_name(density: str, boxes: str) -> str:
-    return f"{DENSITIES[density]}, {boxes} boxes"
+def row_name(boxes: Boxes, variant: str | None = None) -> str:
+    return f"{'The model' if variant is None else f'Variant “{spaced(variant)}”'}, {boxes} boxes"
+
+
+def variants_table(variants: dict[str, dict[str, Any]]) -> pd.DataFrame:
+    changes = [
+        ", ".join(f"{key}: {value}" for key, value in flatten(one).items()) for one in variants.values()
+    ]
+    return pd.DataFrame({"Variant": list(map(spaced, variants)), "Changes to the model": changes})
+
+
+def four_figures(row: dict[str, Interval]) -> str:
+    """In the order of `THESIS`."""
+    return " / ".join(f"{100 * row[key].mean:.0f}" for key in THESIS)
 
 
 def kept_parts(skeleton: Skeleton, leave_out: tuple[str, ...]) -> list[int]:

@@ -31,7 +31,7 @@ class DataParams(Section):
     background: str | None = None
     skeleton: str | None = None
     most_people: int = Field(400, ge=10)
-    frames: int = Field(50, ge=10, le=5000)
+    frames: int = Field(30, ge=10, le=5000)
     seed: int = Field(0, ge=0, lt=2**32)
 
     @field_validator("name")

@@ -24,8 +24,8 @@ def figure(drawing: Figure, caption: str, thesis: str = "") -> None:
     width = round(drawing.get_figwidth() * _SHOWN_DPI)
     origin = f" After figure {thesis} of the thesis." if thesis else ""
     _html(
-        f'<figure class="plot"><div class="scroll"><img src="{source}" width="{width}" '
-        f'alt="{escape(caption)}"></div><figcaption>{escape(caption + origin)}</figcaption></figure>'
+        f'<figure class="plot"><img src="{source}" width="{width}" '
+        f'alt="{escape(caption)}"><figcaption>{escape(caption + origin)}</figcaption></figure>'
     )
 
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from numba import njit, uint64
+from numba import njit
 
 from pslib.appearance.borders import Borders
 from pslib.appearance.scored import LEVELS, ScoredSource, log_normal_density
@@ -34,17 +34,15 @@ class Colour(ScoredSource):
 
     def scores(self, window: Window, planes: np.ndarray) -> np.ndarray:
         bins, borders = self.bins(window), self._borders
-        shared = np.zeros((len(planes), *window.shape[::-1]), np.float32)
-        for colour in np.flatnonzero(np.bincount(bins.ravel())):
-            _add_roots(*(one.base for one in borders.counts(bins == colour, window, planes)), shared)
+        areas = borders.part_areas, borders.border_areas
+        part, border = (one[planes, None].astype(np.float32) for one in areas)
         # Pixels beyond the window count as alike in both, so that no part gains by leaving it.
-        inner, outer = (one.astype(np.float32) for one in borders.counts(bins >= 0, window, planes))
-        part, border = (
-            areas[planes, None, None].astype(np.float32)
-            for areas in (borders.part_areas, borders.border_areas)
-        )
-        unseen = np.maximum(1 - inner / part, 1 - (outer - inner) / border)
-        return np.maximum(1 - shared.transpose(0, 2, 1) / np.sqrt(part * border) - unseen, 0)
+        phases, inner, outer = borders.counts(bins >= 0, window, planes)
+        seen = np.minimum(inner / part, (outer - inner) / border)
+        shared = np.zeros_like(seen)
+        for colour in np.flatnonzero(np.bincount(bins.ravel())):
+            _add_roots(*borders.counts(bins == colour, window, planes)[1:], shared)
+        return phases.on_grid(np.maximum(seen - shared / np.sqrt(part * border), 0))
 
     def log_density(self) -> np.ndarray:
         """The correction runs toward 1 (§4.3.1), and the density is held level above its mode.
@@ -59,10 +57,8 @@ class Colour(ScoredSource):
 
 @njit(cache=True, nogil=True, fastmath={"nnan", "ninf", "nsz"})
 def _add_roots(inner: np.ndarray, outer: np.ndarray, out: np.ndarray) -> None:
-    """Add the root of the part's count times the border's. Arrays are (planes, columns, rows or more)."""
-    for n in range(len(out)):
-        for column in range(out.shape[1]):
-            part, whole, total = inner[n, column], outer[n, column], out[n, column]
-            for row in range(uint64(len(total))):
-                count = np.float32(part[row])
-                total[row] += np.sqrt(count * max(np.float32(whole[row]) - count, np.float32(0)))
+    """Add the root of the part's count times the border's."""
+    part, whole, total = inner.ravel(), outer.ravel(), out.ravel()
+    for i in range(len(total)):
+        count = np.float32(part[i])
+        total[i] += np.sqrt(count * max(np.float32(whole[i]) - count, np.float32(0)))

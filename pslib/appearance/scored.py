@@ -138,8 +138,8 @@ def scaled(sums: np.ndarray, factors: np.ndarray, offset: float) -> np.ndarray:
     out = np.empty(sums.shape, np.float32)
     for n in range(len(sums)):
         factor = np.float32(factors[n])
-        for column in range(uint64(sums.shape[2])):
-            for row in range(uint64(sums.shape[1])):
+        for row in range(uint64(sums.shape[1])):
+            for column in range(uint64(sums.shape[2])):
                 out[n, row, column] = np.float32(sums[n, row, column]) * factor + np.float32(offset)
     return out
 

@@ -8,14 +8,25 @@ numbers for the whole grid, and the sum is a handful of vector additions.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, uint64
+from numba import intp, njit, uint64
 
 from pslib.appearance.window import Window
 
+THINNING = 2  # one pixel in this many is read, along a line or across an area
+_ROUND = 128
+
 
 class Phases(NamedTuple):
-    values: np.ndarray  # (maps × step × step, columns, rows) uint16, with `reach` cells round the grid
+    values: (
+        np.ndarray
+    )  # (maps × step × step or more, columns, rows) uint16, with `reach` cells round the grid
     reach: int
+
+    def on_grid(self, runs: np.ndarray) -> np.ndarray:
+        """A view of (N, length) runs as (N, rows, columns)."""
+        columns, pitch = self.values.shape[1] - 2 * self.reach, self.values.shape[2]
+        planes = runs[:, : columns * pitch].reshape(len(runs), columns, pitch)
+        return planes[:, :, : pitch - 2 * self.reach].transpose(0, 2, 1)
 
 
 class Stencils:
@@ -25,15 +36,26 @@ class Stencils:
         maps, x, y = (np.broadcast_to(values, used.shape)[used].astype(np.int32) for values in (maps, x, y))
         self.counts = used.sum(axis=1)
         self._terms = np.column_stack([(maps * step + x % step) * step + y % step, x // step, y // step])
+        # Terms of one phase read much the same memory, so they go together.
+        self._terms = self._terms[np.lexsort((self._terms[:, 0], np.nonzero(used)[0]))]
         self._starts = np.append(0, self.counts.cumsum())
         self.reach = int(np.abs(self._terms[:, 1:]).max(initial=0))
 
     def sums(self, phases: Phases, chosen: np.ndarray) -> np.ndarray:
-        """(len(chosen), rows, columns) uint16 sums, modulo 65,536, for the chosen stencils."""
+        """(len(chosen), rows, columns), for the chosen stencils."""
+        return phases.on_grid(self.runs(phases, chosen))
+
+    def runs(self, phases: Phases, chosen: np.ndarray) -> np.ndarray:
+        """(len(chosen), length) uint16 sums, modulo 65,536, column after column with rubbish between.
+
+        Arithmetic on runs is one long vector loop. `Phases.on_grid` then picks the cells out.
+        """
         values, reach = phases
-        out = np.empty((len(chosen), values.shape[1] - 2 * reach, values.shape[2]), np.uint16)
+        # Whole rounds of the vector loop: its slow tail would cost as much as the rest.
+        length = -(-(values.shape[1] - 2 * reach) * values.shape[2] // _ROUND) * _ROUND
+        out = np.empty((len(chosen), length), np.uint16)
         _add_terms(values, reach, self._terms, self._starts, chosen, out)
-        return out[:, :, : values.shape[2] - 2 * reach].transpose(0, 2, 1)
+        return out
 
 
 def split(maps: np.ndarray, window: Window, reach: int, beyond: int = 0, cumulative: bool = False) -> Phases:
@@ -43,14 +65,17 @@ def split(maps: np.ndarray, window: Window, reach: int, beyond: int = 0, cumulat
     """
     step, (rows, columns) = window.grid.step, window.shape
     shape = (2 if cumulative else len(maps)) * step * step, columns + 2 * reach, rows + 2 * reach
-    values = np.full(shape, beyond, np.uint16)
+    spare = _ROUND // (shape[1] * shape[2]) + 2  # planes that the last round may read into
+    values = np.full((shape[0] + spare, *shape[1:]), beyond, np.uint16)
     _scatter(maps, step, reach * step - window.pad, cumulative, values)
+    if cumulative:
+        np.negative(values[: step * step], out=values[step * step : 2 * step * step])
     return Phases(values, reach)
 
 
 def line_stencils(step: int, starts: np.ndarray, ends: np.ndarray, maps: np.ndarray) -> Stencils:
-    """A term every second pixel along (N, lines, 2) segments. A line whose map is -1 is left out."""
-    counts = np.ceil(np.linalg.norm(ends - starts, axis=-1, keepdims=True) / 2 - 1e-6).clip(1)
+    """Terms along (N, lines, 2) segments. A line whose map is -1 is left out."""
+    counts = np.ceil(np.linalg.norm(ends - starts, axis=-1, keepdims=True) / THINNING - 1e-6).clip(1)
     along = (np.arange(counts.max()) + 0.5) / counts
     points = np.rint(starts[..., None, :] + along[..., None] * (ends - starts)[..., None, :])
     used = (along < 1) & (maps[..., None] >= 0)
@@ -59,9 +84,9 @@ def line_stencils(step: int, starts: np.ndarray, ends: np.ndarray, maps: np.ndar
 
 
 def area_stencils(step: int, corners: np.ndarray) -> tuple[Stencils, np.ndarray]:
-    """Stencils that sum cumulative phases over (N, 4, 2) convex shapes, and each shape's pixel count."""
+    """Stencils that sum cumulative phases over (N, 4, 2) convex shapes, and the pixels read in each."""
     reach = int(np.abs(corners).max()) + 1
-    x = np.arange(-reach, reach + 1)
+    x = np.arange(-(reach // THINNING), reach // THINNING + 1) * THINNING
     # The nudge keeps a side from running exactly through a line of pixels.
     first = (corners + np.array([1e-4, 2e-4]))[..., None]
     second = np.roll(first, -1, axis=1)
@@ -86,12 +111,11 @@ def _scatter(maps: np.ndarray, step: int, shift: int, cumulative: bool, out: np.
             column, plane = (x + shift) // step, (m * step + (x + shift) % step) * step
             if cumulative:
                 total = 0
-                for row in range(rows):
+                for row in range(uint64(rows)):
                     for phase in range(step):
-                        y = row * step + phase - shift
-                        total += maps[m, y, x] if 0 <= y < height else 0
-                        out[plane + phase, column, row] = total
-                        out[plane + phase + step * step, column, row] = -total
+                        y = uint64(intp(row) * step + phase - shift)
+                        total += maps[m, y, uint64(x)] if y < uint64(height) else 0
+                        out[uint64(plane + phase), uint64(column), row] = total
                 continue
             for phase in range(step):
                 line = out[plane + phase, column]
@@ -100,31 +124,26 @@ def _scatter(maps: np.ndarray, step: int, shift: int, cumulative: bool, out: np.
                     line[uint64(row)] = maps[m, uint64(row * step + phase - shift), uint64(x)]
 
 
-@njit(inline="always")
-def _start(terms: np.ndarray, term: int, reach: int, columns: int, rows: int) -> int:
-    return uint64((terms[term, 0] * columns + terms[term, 1] + reach) * rows + terms[term, 2] + reach)
-
-
 @njit(cache=True, nogil=True)
 def _add_terms(
     values: np.ndarray, reach: int, terms: np.ndarray, starts: np.ndarray, chosen: np.ndarray, out: np.ndarray
 ) -> None:
-    columns, rows = values.shape[1:]
-    flat, length = values.ravel(), uint64(out[0].size - 2 * reach)
+    (columns, rows), length = values.shape[1:], out.shape[1]
+    flat, totals, at = values.ravel(), out.ravel(), np.empty(np.diff(starts).max(), np.uint64)
     for n, stencil in enumerate(chosen):
-        total = out[n].ravel()
-        total[:] = 0
-        first, stop = starts[stencil], starts[stencil + 1]
-        fours = first + (stop - first) // 4 * 4
-        for term in range(first, fours, 4):  # four at a time spares three loads and stores of the total
-            a, b = _start(terms, term, reach, columns, rows), _start(terms, term + 1, reach, columns, rows)
-            c, d = (
-                _start(terms, term + 2, reach, columns, rows),
-                _start(terms, term + 3, reach, columns, rows),
-            )
-            for i in range(length):
-                total[i] += flat[a + i] + flat[b + i] + flat[c + i] + flat[d + i]
-        for term in range(fours, stop):
-            a = _start(terms, term, reach, columns, rows)
-            for i in range(length):
-                total[i] += flat[a + i]
+        first, count, to = starts[stencil], starts[stencil + 1] - starts[stencil], uint64(n * length)
+        for i in range(uint64(count)):
+            term = uint64(first) + i
+            at[i] = (terms[term, 0] * columns + terms[term, 1] + reach) * rows + terms[term, 2] + reach
+        for i in range(uint64(length)):
+            totals[to + i] = 0
+        for k in range(0, count - 5, 6):  # six at a time spares five loads and stores of the total
+            a, b, c, d, e, f = at[k], at[k + 1], at[k + 2], at[k + 3], at[k + 4], at[k + 5]
+            for i in range(uint64(length)):
+                totals[to + i] += (
+                    flat[a + i] + flat[b + i] + flat[c + i] + flat[d + i] + flat[e + i] + flat[f + i]
+                )
+        for k in range(count // 6 * 6, count):
+            a = at[k]
+            for i in range(uint64(length)):
+                totals[to + i] += flat[a + i]

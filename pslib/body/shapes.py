@@ -57,16 +57,18 @@ class Body:
         """(..., P, 4) states -> (..., K, 2). A joint is where its parts are anchored, or else a tip."""
         starts = (states[..., COLUMN] + 1j * states[..., ROW]) * self.grid.step
         ends = starts + self._tips[self.template_of[views], states[..., SCALE], states[..., TURN]]
-        points = np.concatenate([starts, ends], axis=-1) @ self._keypoint_weights
-        return points.view(float).reshape(*points.shape, 2)
+        points = np.concatenate([starts, ends], axis=-1).view(float) @ self._keypoint_weights
+        return points.reshape(*points.shape[:-1], -1, 2)
 
     def outlines(self, starts: np.ndarray, ends: np.ndarray, templates: np.ndarray) -> np.ndarray:
         """(..., 2) segments -> (..., 4, 2) corners of these templates' trapezoids, laid along them."""
-        along = ends - starts
-        across = along[..., ::-1] * [-1, 1] / np.maximum(np.linalg.norm(along, axis=-1, keepdims=True), 1e-9)
-        local = self.corners[templates]
-        share = local[..., :1] / self.lengths[templates][..., None, None]
-        return starts[..., None, :] + share * along[..., None, :] + local[..., 1:] * across[..., None, :]
+        start, along = starts @ [1, 1j], (ends - starts) @ [1, 1j]
+        across = 1j * along / np.maximum(abs(along), 1e-9)
+        shares, sideways = self.corners[..., 0] / self.lengths[:, None], self.corners[..., 1]
+        corners = (
+            start[..., None] + shares[templates] * along[..., None] + sideways[templates] * across[..., None]
+        )
+        return corners.view(float).reshape(*corners.shape, 2)
 
     @cached_property
     def _tips(self) -> np.ndarray:
@@ -79,4 +81,4 @@ class Body:
         starts = np.array([[part.start == (name,) for part in parts] for name in self.skeleton.keypoints])
         ends = np.array([[part.end == (name,) for part in parts] for name in self.skeleton.keypoints])
         weights = np.hstack([starts, ends & ~starts.any(axis=1, keepdims=True)])
-        return (weights / weights.sum(axis=1, keepdims=True)).T.astype(complex, order="C")
+        return np.kron((weights / weights.sum(axis=1, keepdims=True)).T, np.eye(2))

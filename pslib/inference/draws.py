@@ -66,8 +66,8 @@ def descend(
     """
     stretch, turn, down, across, _ = tables
     (height, width), (scales, turns), taps = shape, joints.shape[2:4], down.shape[2]
-    pitch = alpha.shape[1] // (scales * turns)
-    weights = np.empty(max(scales, turns, taps * taps))
+    pitch, values, near = alpha.shape[1] // (scales * turns), alpha.ravel(), mixed.ravel()
+    weights, places = np.empty(max(scales, turns, taps * taps)), np.empty(turns, np.uint64)
     states = np.empty((len(roots), len(parents), 4), np.intp)
     for n in range(len(roots)):
         plane, cell = divmod(roots[n], pitch)
@@ -76,47 +76,41 @@ def descend(
     for view in range(len(slots)):
         own = np.flatnonzero(views == view)
         for part in range(1, len(parents)):
-            own_alpha, own_mixed, parent = alpha[slots[view, part]], mixed[view, part - 1], parents[part]
-            stretches, bends, rows, columns = (
-                stretch[view, part],
-                turn[view, part],
-                down[view, part],
-                across[view, part],
-            )
-            steps = np.flatnonzero(bends)
+            parent, steps = parents[part], np.flatnonzero(turn[view, part])
+            bends, stretches = turn[view, part][steps], stretch[view, part]
+            slack = np.outer(down[view, part], across[view, part])
+            dys, dxs = np.nonzero(slack)
+            slacks = slack.ravel()[dys * taps + dxs]
+            own_alpha = slots[view, part] * alpha.shape[1]
+            own_mixed = (view * mixed.shape[1] + part - 1) * alpha.shape[1]
             for n in own:
                 scale, o = states[n, parent, 0], states[n, parent, 1]
                 top = states[n, parent, 2] + joints[view, part, scale, o, 0] - taps // 2
                 left = states[n, parent, 3] + joints[view, part, scale, o, 1] - taps // 2
-                for dy in range(taps):
-                    for dx in range(taps):
-                        inside = (uint64(top + dy) < uint64(height)) & (uint64(left + dx) < uint64(width))
-                        at = (scale * turns + o) * pitch + (top + dy) * width + left + dx
-                        weights[uint64(dy * taps + dx)] = (
-                            own_mixed[uint64(at)] * rows[dy] * columns[dx] if inside else 0
-                        )
-                dy, dx = divmod(_choose(weights, taps * taps, uniforms[n, part, 0], maximum), taps)
-                cell = (top + dy) * width + left + dx
+                first = own_mixed + (scale * turns + o) * pitch
+                for i in range(len(slacks)):
+                    row, column = top + dys[i], left + dxs[i]
+                    inside = (uint64(row) < uint64(height)) & (uint64(column) < uint64(width))
+                    weights[i] = slacks[i] * near[uint64(first + row * width + column)] if inside else 0
+                i = _choose(weights, len(slacks), uniforms[n, part, 0], maximum)
+                row, column = top + dys[i], left + dxs[i]
+                first = own_alpha + row * width + column
                 for i in range(len(steps)):
-                    other = o + steps[i] if o + steps[i] < turns else o + steps[i] - turns
-                    total = 0.0
-                    for s in range(scales):
-                        term = (
-                            stretches[uint64(s - scale + scales - 1)]
-                            * own_alpha[uint64((s * turns + other) * pitch + cell)]
-                        )
-                        total = max(total, term) if maximum else total + term
-                    weights[i] = total * bends[uint64(steps[i])]
-                o = (o + steps[_choose(weights, len(steps), uniforms[n, part, 1], maximum)]) % turns
+                    places[i] = first + (o + steps[i] - turns * (o + steps[i] >= turns)) * pitch
+                    weights[i] = 0
                 for s in range(scales):
-                    weights[s] = stretches[s - scale + scales - 1] * own_alpha[(s * turns + o) * pitch + cell]
-                scale = _choose(weights, scales, uniforms[n, part, 2], maximum)
-                states[n, part, 0], states[n, part, 1], states[n, part, 2], states[n, part, 3] = (
-                    scale,
-                    o,
-                    top + dy,
-                    left + dx,
-                )
+                    weight, volume = stretches[s - scale + scales - 1], uint64(s * turns * pitch)
+                    for i in range(len(steps)):
+                        term = weight * bends[i] * values[places[i] + volume]
+                        weights[i] = max(weights[i], term) if maximum else weights[i] + term
+                i = _choose(weights, len(steps), uniforms[n, part, 1], maximum)
+                for s in range(scales):
+                    weights[s] = (
+                        stretches[s - scale + scales - 1] * values[places[i] + uint64(s * turns * pitch)]
+                    )
+                states[n, part, 0] = _choose(weights, scales, uniforms[n, part, 2], maximum)
+                states[n, part, 1] = o + steps[i] - turns * (o + steps[i] >= turns)
+                states[n, part, 2], states[n, part, 3] = row, column
     return states
 
 

@@ -62,7 +62,7 @@ def pixels_in(source, plane, anchor, width=1):
     points = np.array(list(product(range(-25, 26), repeat=2)))
     sides, offsets = np.roll(corners, -1, axis=0) - corners, points[:, None] - corners
     inside = (sides[:, 0] * offsets[..., 1] - sides[:, 1] * offsets[..., 0] >= 0).all(axis=1)
-    return {tuple(point + anchor) for point in points[inside]}
+    return {tuple(point + anchor) for point in points[inside & (points[:, 0] % 2 == 0)]}
 
 
 def slow_distances(edges, directions, count, tolerance, cap):
@@ -134,7 +134,7 @@ def test_foreground_is_the_share_of_background_pixels(step):
 
 
 def test_bernoulli_is_equation_3_4_over_a_fair_coin():
-    source, window = make("bernoulli", bernoulli_patch=1)
+    source, window = make("bernoulli", bernoulli_patch=2)
     evidence = source.evidence(window).reshape(32, *window.shape)
     for plane, row, column, anchor in some_states(source, window):
         part = pixels_in(source, plane, anchor)

@@ -15,7 +15,7 @@ _SAMPLE_COST = 0.02  # for taking a sample in place of the estimate
 _OUTLIER = 0.05  # a point this far from its path counts half
 _LIMB_HERTZ, _BODY_HERTZ = 3.5, 3.0  # faster motion than this is taken for noise
 _LEAST_STIFFNESS = 0.5
-_SLACK = 0.02  # of the stiffness: keeps limbs from flying off where nobody was seen
+_SLACK = 0.04  # keeps a path from flying off where nobody was seen
 _UNSEEN_SCORE, _UNSEEN_RADIUS = 0.5, 2.0  # factors for a pose that bridges a gap
 
 
@@ -130,20 +130,18 @@ def _robust_path(
 
     def path(weights: np.ndarray) -> np.ndarray:
         centres = points.mean(axis=1, keepdims=True)
-        body = smooth(
-            centres, weights.mean(axis=1, keepdims=True), frames, _stiffness(_BODY_HERTZ, rate), 1e-6
-        )
-        stiffness = _stiffness(_LIMB_HERTZ, rate)
-        return body + smooth(points - body[frames], weights, frames, stiffness, _SLACK * stiffness)
+        body = smooth(centres, weights.mean(axis=1, keepdims=True), frames, *_penalties(_BODY_HERTZ, rate))
+        return body + smooth(points - body[frames], weights, frames, *_penalties(_LIMB_HERTZ, rate))
 
     start = path(weights) if start is None else start
     misses = np.linalg.norm(points - start[frames], axis=-1) / size
     return path(weights / (1 + (misses / _OUTLIER) ** 2))
 
 
-def _stiffness(hertz: float, rate: float) -> float:
-    """The penalty at which `smooth` halves a motion of this frequency."""
-    return max((rate / (2 * np.pi * hertz)) ** 4, _LEAST_STIFFNESS)
+def _penalties(hertz: float, rate: float) -> tuple[float, float]:
+    """The stiffness at which `smooth` halves a motion of this frequency, and the slack to go with it."""
+    stiffness = max((rate / (2 * np.pi * hertz)) ** 4, _LEAST_STIFFNESS)
+    return stiffness, _SLACK * stiffness**0.5
 
 
 def smooth(

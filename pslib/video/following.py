@@ -22,7 +22,8 @@ _SEARCH_EVERY = 5  # frames
 _KNOWN = 0.5  # two of a track, the search and the foreground
 _NEW = 0.75  # a track or the search, where there is no background to ask
 _STILL = 0.85  # the search, though nothing there has moved
-_DOUBTED = 0.93  # the foreground alone
+_DOUBTED = 0.82  # the foreground alone
+_SURE = 0.93  # nothing: it lies inside a larger person
 _RESHAPE = 0.3  # how far a carried box takes the shape of the last pose
 _LEAST_IN_VIEW, _LEAST_FOREGROUND = 0.4, 0.04  # of a box
 _FEWEST_PIXELS = 30
@@ -32,8 +33,8 @@ _PIECE = 0.7  # of a person's size: an unsure pose that is smaller, and inside t
 _MOST_PATCHES = 4
 _SMALLEST_PATCH = 0.6  # of the smallest person searched for
 _THINNEST = 0.18  # of a patch's length: less is the rim of someone's clothes
-_FLESH = 0.14  # the width of a limb and its clothes, in sizes
-_LEAST_SHOWN = 0.3  # of a companion's height
+_FLESH, _CORE = 0.14, 0.1  # widths, in sizes: of a limb with its clothes, and of what is surely limb
+_LEAST_SHOWN, _SLIMMEST = 0.3, 0.22  # of a companion's height
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,25 +70,34 @@ class Follower:
         self._boxes: dict[int, Box] = {}  # in which each track of the last frame was estimated
 
     def see(self, time: float | None, rgb: np.ndarray) -> Seen:
-        background, sure = self._scene.behind(rgb), _DOUBTED * self._model.usual_score
-        kept = self._estimate(rgb, background, self._leads(rgb, background))
-        if self._has_network and background is not None and self._frame % _SEARCH_EVERY == 0:
-            kept |= self._estimate(rgb, background, self._unexplained(rgb, background, list(kept)))
-        poses = _distinct(list(kept), sure)
-        sightings = [sight(rgb, pose) for pose in poses]
-        self._boxes = dict(zip(self._tracker.update(self._frame, sightings), (kept[pose] for pose in poses)))
+        background = self._scene.behind(rgb)
+        leads = self._leads(rgb, background)
+        kept = self._estimate(rgb, background, leads, {})
+        if self._has_network and background is not None:
+            if self._frame % _SEARCH_EVERY == 0:
+                patches = self._unexplained(rgb, background, list(kept))
+                leads, kept = leads + patches, self._estimate(rgb, background, patches, kept)
+            # A network is drawn to the plainer of two people, so the other gets a look without them.
+            beside = [grow(pose.box, _FLESH / 2 * box_size(pose.box)) for pose in kept]
+            failed = [lead for lead in leads if lead not in kept.values()]
+            if failed := [lead for lead in failed if any(intersection(lead.box, box) for box in beside)]:
+                kept = self._estimate(_erased(rgb, background, list(kept), _CORE), background, failed, kept)
+        sightings = [sight(rgb, pose) for pose in kept]
+        tracks = self._tracker.update(self._frame, sightings)
+        self._boxes = {track: lead.box for track, lead in zip(tracks, kept.values())}
         self._frame += 1
         return Seen(time, (rgb.shape[1], rgb.shape[0]), background is not None, sightings)
 
     def _estimate(
-        self, rgb: np.ndarray, background: np.ndarray | None, leads: list[_Lead]
-    ) -> dict[Pose, Box]:
-        kept = {}
-        for box, least in leads:
-            pose = self._model.estimate(rgb, box, background, samples=self._samples, seed=self._seed)
-            if pose and pose.score >= least * self._model.usual_score:
-                kept[replace(pose, samples=pose.samples.astype(np.float32))] = box  # as in the journal
-        return kept
+        self, rgb: np.ndarray, background: np.ndarray | None, leads: list[_Lead], known: dict[Pose, _Lead]
+    ) -> dict[Pose, _Lead]:
+        """The known poses and those that the leads give, one for each person."""
+        kept, usual = dict(known), self._model.usual_score
+        for lead in leads:
+            pose = self._model.estimate(rgb, lead.box, background, samples=self._samples, seed=self._seed)
+            if pose and pose.score >= lead.least * usual:
+                kept[replace(pose, samples=pose.samples.astype(np.float32))] = lead  # as in the journal
+        return {pose: kept[pose] for pose in _distinct(list(kept), _SURE * usual)}
 
     def _leads(self, rgb: np.ndarray, background: np.ndarray | None) -> list[_Lead]:
         if not self._has_network:  # its boxes come from the foreground, which is cheap enough for every frame
@@ -126,11 +136,7 @@ class Follower:
 
     def _unexplained(self, rgb: np.ndarray, background: np.ndarray, poses: list[Pose]) -> list[_Lead]:
         """Patches of foreground that no pose covers: people whom the search missed, or shadows."""
-        settings, covered = self._model.settings, np.zeros(rgb.shape[:2], np.uint8)
-        for pose in poses:
-            limbs = np.stack(pose.skeleton.segments(pose.keypoints), axis=1).round().astype(np.int32)
-            cv2.polylines(covered, list(limbs), False, 1, round(_FLESH * box_size(pose.box)) + 1)
-        rest = cv2.copyTo(background, covered, rgb.copy())
+        settings, rest = self._model.settings, _erased(rgb, background, poses, _FLESH)
         boxes = []
         for patch in blobs(rest, background, settings.foreground_threshold):
             if min(patch[2:]) >= _THINNEST * box_size(patch):
@@ -146,13 +152,23 @@ class Follower:
         return x + (width - across) / 2, y + (height - down) / 2, across, down
 
 
+def _erased(rgb: np.ndarray, background: np.ndarray, poses: list[Pose], width: float) -> np.ndarray:
+    """The picture with the background painted over these people's limbs, `width` sizes wide."""
+    covered = np.zeros(rgb.shape[:2], np.uint8)
+    for pose in poses:
+        limbs = np.stack(pose.skeleton.segments(pose.keypoints), axis=1).round().astype(np.int32)
+        cv2.polylines(covered, list(limbs), False, 1, round(width * box_size(pose.box)) + 1)
+    return cv2.copyTo(background, covered, rgb.copy())
+
+
 def _completed(patch: Box, known: list[Box]) -> Box:
     """A patch that touches someone may be all that shows of a companion, who is about as tall as they are."""
     x, y, width, height = patch
     for box in known:
         if intersection(patch, grow(box, _FLESH * box[3])) and _LEAST_SHOWN * box[3] < height < box[3]:
             nearer_the_feet = y + height / 2 > box[1] + box[3] / 2
-            return x, y + height - box[3] if nearer_the_feet else y, width, box[3]
+            across = max(width, _SLIMMEST * box[3])
+            return x + (width - across) / 2, y + height - box[3] if nearer_the_feet else y, across, box[3]
     return patch
 
 

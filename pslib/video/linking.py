@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from pslib.body.boxes import box_size, grow
 from pslib.body.pose import Pose
 from pslib.scene.smoothing import steady
-from pslib.scene.tracks import Tracker
+from pslib.scene.tracks import MEMORY, Tracker
 from pslib.video.following import Seen
 
-_LONGEST_GAP = 1.8  # seconds for which a hidden person's poses are filled in
+_LONGEST_GAP_AT_EDGE = 0.3  # seconds; someone who is missing there for longer has left, and is not hidden
+_EDGE = 0.1  # of a person's size
 _SHORTEST_TRACK = 8  # frames; what does not outlast a second search is a false detection
-_LAG, _BLOCK = 2.0, 4.0  # seconds looked at on each side of a block, and written at once
+_LAG, _BLOCK = MEMORY + 0.2, 6.0  # seconds looked at on each side of a block, and written at once
 
 
 @dataclass(eq=False)
@@ -50,7 +52,7 @@ class Linker:
         first, stop = ready[0].number, ready[-1].number + 1
         shortest = min(_SHORTEST_TRACK, self.frames)
         for track, poses in self._poses.items():
-            for start, end in self._spells(sorted(poses)):
+            for start, end in self._spells(poses, ready[0].size):
                 spell = [poses.get(frame) for frame in range(start, end)]
                 real = track in self._numbers or sum(pose is not None for pose in spell) >= shortest
                 if not real or end <= first or start >= stop:
@@ -65,10 +67,14 @@ class Linker:
         self._forget(stop - self._lag)
         return ready
 
-    def _spells(self, frames: list[int]) -> Iterator[tuple[int, int]]:
-        """The start and stop of each run of frames that has no long gap."""
+    def _spells(self, poses: dict[int, Pose], size: tuple[int, int]) -> Iterator[tuple[int, int]]:
+        """The start and stop of each run of frames in which a person is present, seen or hidden."""
+        frames = sorted(poses)
         breaks = [
-            at for at, (a, b) in enumerate(pairwise(frames), 1) if b - a - 1 > _LONGEST_GAP * self._rate
+            at
+            for at, (last, first) in enumerate(pairwise(frames), 1)
+            if first - last - 1 > _LONGEST_GAP_AT_EDGE * self._rate
+            and (_at_edge(poses[last], size) or _at_edge(poses[first], size))
         ]
         for start, stop in pairwise([0, *breaks, len(frames)] if frames else []):
             yield frames[start], frames[stop - 1] + 1
@@ -80,3 +86,8 @@ class Linker:
             if not self._poses[track] and track not in alive:
                 del self._poses[track]
                 self._numbers.pop(track, None)
+
+
+def _at_edge(pose: Pose, size: tuple[int, int]) -> bool:
+    x, y, width, height = grow(pose.box, _EDGE * box_size(pose.box))
+    return min(x, y, size[0] - x - width, size[1] - y - height) < 0

@@ -13,7 +13,7 @@ FIGURE = np.column_stack([np.tile([-10.0, 10.0], 7), np.linspace(0, 100, 14)])
 
 def seen(*places):
     poses = [Pose(HUMAN, "body", FIGURE + x, 0.8, np.ones(14), FIGURE[None] + x) for x in places]
-    return Seen(None, (64, 48), True, [Sighting(pose, np.zeros((10, 3))) for pose in poses])
+    return Seen(None, (640, 480), True, [Sighting(pose, np.zeros((10, 3))) for pose in poses])
 
 
 def link(frames):
@@ -21,15 +21,15 @@ def link(frames):
     return [ready for frame in frames for ready in linker.add(frame)] + linker.finish()
 
 
-def test_short_gaps_are_filled_long_ones_are_not_and_blips_are_dropped():
+def test_gaps_are_filled_unless_the_person_left_and_blips_are_dropped():
     frames = [seen(frame) for frame in range(150)]
     frames[0] = seen(900, 0)
-    frames[38:44], frames[90:115] = [seen()] * 6, [seen()] * 25
+    frames[5:15], frames[50:75] = [seen()] * 10, [seen()] * 25
     tracked = link(frames)
     assert [frame.number for frame in tracked] == list(range(150))
-    assert [list(frame.poses) for frame in tracked] == [[1]] * 90 + [[]] * 25 + [[1]] * 35
-    for frame in tracked[:90]:
-        np.testing.assert_allclose(frame.poses[1].keypoints, FIGURE + frame.number, atol=0.01)
+    assert [list(frame.poses) for frame in tracked] == [[1]] * 5 + [[]] * 10 + [[1]] * 135
+    for frame in tracked[15:]:
+        np.testing.assert_allclose(frame.poses[1].keypoints, FIGURE + frame.number, atol=0.1)
 
 
 def test_memory_is_flat_however_many_people_pass():

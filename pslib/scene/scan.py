@@ -112,7 +112,7 @@ def _add_scores(
 ) -> None:  # fmt: skip
     (rows, columns), bins = scores.shape[1:], table.shape[1]
     cells = (volumes.shape[1] - 2 * margin) // each
-    levels = np.empty(rows * columns, np.uint16)
+    levels, width = np.empty(rows * columns, np.uint16), np.uint64(columns)
     for n, plane in enumerate(planes):
         values, volume, steps = scores[n].ravel(), volumes[plane // each], table[plane // each]
         for i in range(len(levels)):
@@ -121,10 +121,10 @@ def _add_scores(
         for row in range(rows):
             to, of = uint64(start + row * pitch), uint64(row * columns)
             if first:
-                for i in range(uint64(columns)):
+                for i in range(width):
                     volume[to + i] = steps[levels[of + i]]
             else:
-                for i in range(uint64(columns)):
+                for i in range(width):
                     volume[to + i] += steps[levels[of + i]]
         for i in range(uint64(0 if first else cells)):
             volume[uint64(start) + i] = min(volume[uint64(start) + i], int16(most))

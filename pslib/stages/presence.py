@@ -59,6 +59,7 @@ def score_boxes(data: Data, settings: Settings, params: Params) -> pd.DataFrame:
 
 def _score_picture(data: Data, look: bool, unseen: Unseen) -> list[dict[str, Any]]:
     picture, image, block, structure, _ = unseen
+    assert data.background is not None
     labels = [one.box for one in data.everyone.people if one.picture == picture]
     # The network is given no background, so that it shares no mistake with the scores that it checks.
     others = _shipped().find_boxes(image) if look else []
@@ -164,12 +165,9 @@ def _draw_curves(axes: Axes, rows: pd.DataFrame) -> None:
         return
     for score, label in NAMES.items():
         false_rate, true_rate, _ = roc_curve(true, rankdata(rows[score]))
-        axes.plot(
-            false_rate,
-            true_rate,
-            label=label,
-            **({"color": GREY, "linestyle": ":"} if score == BLIND else {}),
-        )
+        (line,) = axes.plot(false_rate, true_rate, label=label)
+        if score == BLIND:
+            line.set(color=GREY, linestyle=":")
 
 
 def hardest_figure(boxes: pd.DataFrame, data: Data, choices: list[tuple[str, str]], count: int = 6) -> Figure:

@@ -93,6 +93,7 @@ def _search(data: Data, params: Params, compared: set[Picture], example: Picture
             for name, line in ((EDGES, None), (EDGES_GROUND, ground)):
                 ways[name] = partial(best_for_each_size, edges, image, None, [box_size(wanted[0])], line)
     frame, foreground = Frame(picture, block, ground), search.foreground(image, background)
+    assert foreground is not None
     for name, way in ways.items():
         start = process_time()
         found = way()
@@ -190,6 +191,7 @@ def curve_figure(frames: list[Frame], least: float) -> Figure:
 def sizes_figure(frame: Frame, data: Data) -> Figure:
     """The thesis's best pose for each size, then samples at one size, then the search's answer."""
     ((_, image),), skeleton = read_pictures([frame.picture]), data.sample.skeleton
+    assert frame.samples is not None
     each = sorted(frame.attempts[THESIS].found, key=lambda one: one.size)
     chosen = [each[index] for index in np.linspace(0, len(each) - 1, min(len(each), 7)).round().astype(int)]
     views = [(f"{one.size:.0f} px: score {one.score:.0f}", [one.keypoints]) for one in chosen]
@@ -213,6 +215,7 @@ def frames_figure(frames: list[Frame], data: Data, count: int = 6) -> Figure:
         frames[index]
         for index in np.linspace(0, len(frames) - 1, min(len(frames), count)).round().astype(int)
     ]
+    assert data.background is not None
     height, width = data.background.shape[:2]
     drawing, panels = gallery(len(chosen), 3, height / width)
     for axes, frame, (_, image) in zip(panels, chosen, read_pictures(one.picture for one in chosen)):

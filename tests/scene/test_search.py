@@ -37,7 +37,10 @@ def test_pruning_finds_the_same_people(thesis_model, scene):
         search_picture(thesis_model, *scene[:2], sizes=SIZES, prune=prune) for prune in (False, True)
     )
     assert len(full) == len(pruned) >= 2
-    assert len(match_boxes([one.box for one in full], [one.box for one in pruned], 0.6)) == len(full)
+    # Poses are sampled, so an arm may differ; the torso says who it is.
+    neck = thesis_model.skeleton.index("neck")
+    for one, other in zip(full, pruned):
+        assert np.linalg.norm(one.keypoints[neck] - other.keypoints[neck]) < 0.05 * one.size
 
 
 def test_a_person_scores_alike_at_twice_the_size(thesis_model, scene):

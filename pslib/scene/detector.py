@@ -65,7 +65,7 @@ def blobs(image: np.ndarray, background: np.ndarray, threshold: int) -> list[Box
     mask = cv2.medianBlur((colour_difference(image, background) >= threshold).view(np.uint8), 3)
     mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((5, 1), np.uint8))  # shadows lie flat
     # Clothes that match the scene cut a person across, so close gaps from top to bottom.
-    joined = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((17, 1), np.uint8))
+    joined = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((25, 1), np.uint8))
     _, labels, stats, _ = cv2.connectedComponentsWithStats(joined)
     found = []
     for label, (left, top, width, height, _) in enumerate(stats[1:], 1):
@@ -78,7 +78,7 @@ def blobs(image: np.ndarray, background: np.ndarray, threshold: int) -> list[Box
     return [box for _, box in sorted(found, reverse=True)]
 
 
-def _people_in(blob: np.ndarray) -> list[tuple[int, int, int, int, int]]:
+def _people_in(blob: np.ndarray) -> list[tuple[float, float, float, float, int]]:
     """x, y, width, height and area. People who touch are cut apart at a deep dip between two tall columns."""
     tall = blob.sum(axis=0)
     lower_peak = np.minimum(np.maximum.accumulate(tall), np.maximum.accumulate(tall[::-1])[::-1])
@@ -89,5 +89,9 @@ def _people_in(blob: np.ndarray) -> list[tuple[int, int, int, int, int]]:
         and lower_peak[cut] >= _SMALLEST
     ):
         return _people_in(blob[:, :cut]) + [(x + cut, *rest) for x, *rest in _people_in(blob[:, cut:])]
-    x, y, width, height = cv2.boundingRect(blob.astype(np.uint8))
+    # A shadow widens the outline and the trunk is too narrow, so the box lies between the two.
+    outline, trunk = (
+        cv2.boundingRect((blob & (tall >= share * tall.max())).view(np.uint8)) for share in (0.12, 0.45)
+    )
+    x, y, width, height = np.mean([outline, trunk], axis=0).tolist()
     return [(x, y, width, height, int(tall.sum()))]

@@ -70,7 +70,7 @@ class Model:
         seed: int | None = None,
     ) -> Pose | None:
         """The person in `box`: x, y, width, height. With no box, the most prominent one, or else None."""
-        image, background = self._pictures(image, background)
+        image, background = self.checked_pictures(image, background)
         boxes = self._boxes(image, background, False) if box is None else [checked_box(box, image.shape)]
         return self._pose(image, boxes[0], background, samples, seed) if boxes else None
 
@@ -83,13 +83,13 @@ class Model:
         seed: int | None = None,
     ) -> list[Pose]:
         """Everyone in the picture, best first."""
-        image, background = self._pictures(image, background)
+        image, background = self.checked_pictures(image, background)
         poses = [self._pose(image, box, background, samples, seed) for box in self._boxes(image, background)]
         return sorted(poses, key=lambda pose: -pose.score)
 
     def find_boxes(self, image: Image, background: Image | None = None) -> list[Box]:
         """A box for everyone in the picture, the most prominent first."""
-        image, background = self._pictures(image, background)
+        image, background = self.checked_pictures(image, background)
         return [box or self._pose(image, None, background).box for box in self._boxes(image, background)]
 
     def with_settings(self, changes: Mapping[str, Any], labels: Dataset | None = None) -> Self:
@@ -135,7 +135,9 @@ class Model:
         header = {"skeleton": self.skeleton.model_dump(), "settings": self.settings.model_dump()}
         write_archive(Path(path), {"recipe": self.recipe, **header}, self.learned)
 
-    def _pictures(self, image: Image, background: Image | None) -> tuple[np.ndarray, np.ndarray | None]:
+    def checked_pictures(
+        self, image: Image, background: Image | None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
         if background is None and self.needs_background:
             raise InputError(no_background(self.settings))
         rgb, empty = as_image(image), _background(background)

@@ -12,6 +12,7 @@ _FAST = {
     "grid": {"person_height": 124, "step": 8, "orientations": 16, "scales": (1.1, 0.55)},
     "box_margin": 6,
     "views": 1,
+    "lean_slack": 180,  # someone may fall, though every label stands
     "lambda_length": 0.9,
     "share_templates": False,
     "lambda_mixing": 0.5,

@@ -28,7 +28,8 @@ AFTER_TRAINING = {
     *("box_margin", "appearance", "density", "lambda_correction", "sharpness", "bernoulli_patch"),
     *("occlusion", "coarse_to_fine", "samples", "view_choice", "selection", "rescoring", "seed", "network"),
 }
-PRIOR_ONLY = {"prior", "lambda_mixing", "pyramid_levels", "root_scale"}  # nothing else learns differently
+# With these, nothing but the prior learns differently.
+PRIOR_ONLY = {"prior", "lambda_mixing", "pyramid_levels", "lean_slack", "root_scale"}
 
 
 class Rescoring(BaseModel):
@@ -59,6 +60,7 @@ class Settings(BaseModel):
 
     prior: Literal["histogram", "parametric"] = "histogram"
     lambda_mixing: Share | Literal["chi_square"] = 0.25
+    lean_slack: float = Field(25.0, gt=0, le=180)
     root_scale: Literal["free", "learned"] = "free"
     pyramid_levels: int = Field(0, ge=0, le=16)
 

@@ -86,6 +86,7 @@ class Structure:
                 lambda_mixing=settings.lambda_mixing,
                 family=settings.prior,
                 pyramid_levels=settings.pyramid_levels,
+                lean_slack=settings.lean_slack,
                 learn_root_scale=settings.root_scale == "learned",
             )
             learned |= under(prefix, {field.name: getattr(prior, field.name) for field in fields(prior)})

@@ -13,7 +13,6 @@ Family = Literal["histogram", "parametric"]
 
 _HELD = 0.98  # a joint's constraint on x and y is the smallest square that holds this share of labels
 _MOST_CELLS = 12
-_ROOT_SLACK = np.radians(25)  # how far the root may lean past the leans that were seen
 
 
 def fit_prior(
@@ -24,6 +23,7 @@ def fit_prior(
     lambda_mixing: Mixing,
     family: Family = "histogram",
     pyramid_levels: int = 0,
+    lean_slack: float = 25,
     learn_root_scale: bool = False,
 ) -> Prior:
     """The prior for (N, K, 2) keypoints in the grid's pixels, NaN where hidden, and their (N,) views."""
@@ -59,7 +59,7 @@ def fit_prior(
     used = np.abs(cells) <= np.abs(cells[(down + across).any(axis=(0, 1))]).max()
 
     leans = states[seen[:, 0], 0, TURN]
-    near = (_apart(grid.angles[:, None], grid.angles[leans]) <= _ROOT_SLACK).any(axis=1)
+    near = (_apart(grid.angles[:, None], grid.angles[leans]) <= np.radians(lean_slack) + 1e-9).any(axis=1)
     root = np.array([learn(leans[views[seen[:, 0]] == v], turns, near, True) for v in range(len(body.views))])
 
     root_scale = np.ones(len(grid.scales))  # the thesis leaves it free, like the root's place

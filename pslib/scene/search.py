@@ -63,7 +63,7 @@ def search_picture(
         type(one).locate is not Source.locate for one in model.estimator.sources
     ):
         raise InputError(f"this {model.recipe} model finds people in its own way: use its find_people")
-    search, (rgb, empty) = model.estimator.search, model._pictures(image, background)
+    search, (rgb, empty) = model.estimator.search, model.checked_pictures(image, background)
     return search.people(rgb, empty, sizes, ground_line, prune, least_score)
 
 

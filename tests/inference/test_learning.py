@@ -44,6 +44,10 @@ def test_a_histogram_is_mixed_with_its_constraint():
     assert np.flatnonzero(prior.reachable[0, 1]).tolist() == [2, 3, 4, 5, 6]
 
 
+def test_the_root_can_be_allowed_any_way_up():
+    assert fit_prior(*cranes(np.full(4, 45.0)), lambda_mixing=0.25, lean_slack=180).reachable.all()
+
+
 def test_the_chi_square_test_trusts_a_histogram_only_when_it_is_clearly_uneven():
     few, many = (fit_prior(*cranes(np.full(count, 45.0)), lambda_mixing="chi_square") for count in (1, 30))
     assert few.turn[0, 1, 1] == pytest.approx(1 - 0.8 * 0.406, abs=0.001)  # chi-square 4 on 4 degrees

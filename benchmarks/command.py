@@ -5,6 +5,7 @@
 These are wall-clock times, so run it on a quiet machine.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from statistics import median
 
 from pslib.data.downloads import fetch
 
+RESULTS = Path(__file__).with_name("results") / "command.json"
 PSLIB = (sys.executable, "-m", "pslib")
 MEDIAPIPE_SCRIPT = """
 import json, sys, cv2, mediapipe
@@ -40,7 +42,9 @@ def main(scratch: Path) -> None:
     if python := os.environ.get("PSLIB_MEDIAPIPE"):
         starts["one photo, MediaPipe"] = python, "-c", MEDIAPIPE_SCRIPT, photo, out
     rounds = [[seconds(*command) for command in starts.values()] for _ in range(6)]
+    found = {}
     for name, times in zip(starts, zip(*rounds[1:])):  # the first round fills the caches
+        found[name] = round(median(times), 3)
         print(f"{name}: {median(times):.2f} s", flush=True)
 
     for name, options in {"with boxes": ("--boxes", lsp), "without": ()}.items():
@@ -49,8 +53,10 @@ def main(scratch: Path) -> None:
             seconds(*PSLIB, "estimate", lsp / "images", *options, "-o", output, jobs=jobs)
             for jobs, output in outputs.items()
         )
+        found[f"2,000 photos, {name}"] = {"one_core": round(one, 2), "two_cores": round(two, 2)}
         same = "identical" if outputs[1].read_bytes() == outputs[2].read_bytes() else "DIFFERENT"
         print(f"2,000 photos, {name}: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f}×, {same}")
+    RESULTS.write_text(json.dumps(found, indent=2) + "\n")
 
 
 if __name__ == "__main__":

@@ -31,9 +31,7 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             header = json.loads(archive["header"].tobytes())
             if header["format"] > FORMAT:
                 raise InputError(f"{path}: this model has format {header['format']}; it needs a newer pslib")
-            return header, {
-                name: archive[name] for name in header.get("arrays") or set(archive.files) - {"header"}
-            }
+            return header, {name: archive[name] for name in header["arrays"]}
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError, RuntimeError, OSError):

@@ -1,6 +1,6 @@
 """The prior over poses: for each view, a tree of joint distributions (thesis §2.3.3 and §4.3.2)."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -25,14 +25,12 @@ class Prior:
     down: np.ndarray  # (V, P, 2R + 1), centred
     across: np.ndarray  # (V, P, 2R + 1), centred
     boxes: np.ndarray  # (V, P, L, 3): start, length and height of boxes that sum to `turn`; L may be 0
-    root_scale: np.ndarray = field(
-        default_factory=lambda: np.ones(1)
-    )  # (S,) weights of the root's foreshortening
+    root_scale: np.ndarray  # (S,) weights of the root's foreshortening
 
     @cached_property
     def roots(self) -> np.ndarray:
         """(V, S, O): the weight of the root's foreshortening and orientation together."""
-        return self.root[:, None] * np.broadcast_to(self.root_scale, self.joints.shape[2])[:, None]
+        return self.root[:, None] * self.root_scale[:, None]
 
     @cached_property
     def reach(self) -> int:

@@ -19,11 +19,16 @@ class Calibration(NamedTuple):
     factors: np.ndarray  # (K,)
     curve: np.ndarray  # floor, power
     weights: np.ndarray  # for 1, the fit, and the log of the mean spread
-    usual: np.ndarray = np.array(0.8)  # the mean score of real people
+    usual: np.ndarray  # the mean score of real people
 
     @classmethod
     def unfitted(cls, skeleton: Skeleton) -> Self:
-        return cls(np.full(len(skeleton.keypoints), 2.0), np.array([0.02, 1.0]), np.array([-2.0, 0.0, -1.0]))
+        return cls(
+            np.full(len(skeleton.keypoints), 2.0),
+            np.array([0.02, 1.0]),
+            np.array([-2.0, 0.0, -1.0]),
+            np.array(0.8),
+        )
 
     @classmethod
     def fit(cls, proposals: list[Proposal], errors: np.ndarray, right: np.ndarray) -> Self:

@@ -62,6 +62,6 @@ def _weigh(inner: np.ndarray, outer: np.ndarray, weights: np.ndarray) -> np.ndar
     out = np.empty(inner.shape, np.float32)
     for n in range(len(out)):
         first, second, offset = weights[n, 0], weights[n, 1], weights[n, 2]
-        for i in range(out.shape[1]):
+        for i in range(inner.shape[1]):
             out[n, i] = first * np.float32(inner[n, i]) + second * np.float32(outer[n, i]) + offset
     return out

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pslib.body.boxes import Box, box_size, grow, joint_box
-from pslib.body.skeleton import Sides, Skeleton
+from pslib.body.skeleton import Point, Sides, Skeleton
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 SIDE_COLOURS = {"right": "#e69f00", "left": "#56b4e9", "middle": "#009e73"}
@@ -16,7 +16,9 @@ SIDE_COLOURS = {"right": "#e69f00", "left": "#56b4e9", "middle": "#009e73"}
 def part_colours(skeleton: Skeleton) -> list[str]:
     """One colour for each part, by its side."""
     pairs = [pair for limb in skeleton.limbs for pair in limb]
-    side = {(name,): which for pair in pairs for name, which in zip(pair, ("right", "left"))}
+    side: dict[Point, str] = {
+        (name,): which for pair in pairs for name, which in zip(pair, ("right", "left"))
+    }
     return [SIDE_COLOURS[side.get(part.end, "middle")] for part in skeleton.parts]
 
 

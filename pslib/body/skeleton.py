@@ -88,7 +88,7 @@ class Skeleton(BaseModel):
 
     def hidden_parts(self, hidden: np.ndarray) -> np.ndarray:
         """(..., K) flags -> (..., P): a part is hidden if any keypoint that defines it is (§4.2)."""
-        return hidden[..., _end_indices(self)].any(axis=(-1, -2))
+        return np.asarray(hidden[..., _end_indices(self)].any(axis=(-1, -2)))
 
     def picture_order(self, keypoints: np.ndarray) -> np.ndarray:
         """(..., K) indices that put each limb's "right" on the picture's left, the body turned upright."""

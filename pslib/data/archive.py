@@ -26,7 +26,7 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     require_file(path)
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            if sum(entry.file_size for entry in archive.zip.infolist()) > MOST_BYTES:
+            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MOST_BYTES:
                 raise InputError(f"{path}: a model may unpack to at most {MOST_BYTES:,} bytes")
             header = json.loads(archive["header"].tobytes())
             if header["format"] > FORMAT:

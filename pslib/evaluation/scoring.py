@@ -95,6 +95,6 @@ def _partners(predictions: Dataset, labels: Dataset) -> dict[Person, Person]:
         taken, claimed = (set(side) for side in zip(*pairs)) if pairs else (set(), set())
         spare = [(0.0, 0.0, 0.0, 0.0) if n in taken else box for n, box in enumerate(found)]
         left = [(0.0, 0.0, 0.0, 0.0) if n in claimed else box for n, box in enumerate(true)]
-        for pose, person in pairs + match_boxes(spare, left, _SOME_OVERLAP):
-            partners[people[person]] = poses[pose]
+        for pose, label in pairs + match_boxes(spare, left, _SOME_OVERLAP):
+            partners[people[label]] = poses[pose]
     return partners

@@ -83,7 +83,8 @@ def descend(
             slacks = slack.ravel()[dys * taps + dxs]
             own_alpha = slots[view, part] * alpha.shape[1]
             own_mixed = (view * mixed.shape[1] + part - 1) * alpha.shape[1]
-            for n in own:
+            for k in range(len(own)):
+                n = int(own[k])
                 scale, o = states[n, parent, 0], states[n, parent, 1]
                 top = states[n, parent, 2] + joints[view, part, scale, o, 0] - taps // 2
                 left = states[n, parent, 3] + joints[view, part, scale, o, 1] - taps // 2

@@ -125,7 +125,7 @@ class Posterior:
             )
             return out / top
 
-        for view in np.flatnonzero(self.view_probabilities):
+        for view in np.flatnonzero(self.view_probabilities).tolist():
             belief = upward.alpha[self._slots[view]]
             self._volume(belief[0])[:] = self._root(upward, view)
             for part, parent in enumerate(prior.parents[1:], 1):
@@ -226,7 +226,7 @@ class Posterior:
         tables = tuple(
             one.astype(dtype) for one in (prior.stretch, prior.turn, prior.down, prior.across, prior.boxes)
         )
-        masks = messages.column_masks(*self.shape[2:], prior.reach, dtype)
+        masks = messages.column_masks(self.shape[2], self.shape[3], prior.reach, dtype)
         taken, kept, peaks = messages.gather(
             alpha, self._slots, mixed, prior.parents, prior.template_of, prior.reachable, tables,
             self._shifts, masks, self.shape[2:], top, maximum,

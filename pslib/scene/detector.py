@@ -78,7 +78,7 @@ def blobs(image: np.ndarray, background: np.ndarray, threshold: int) -> list[Box
     return [box for _, box in sorted(found, reverse=True)]
 
 
-def _people_in(blob: np.ndarray) -> list[tuple[float, float, float, float, int]]:
+def _people_in(blob: np.ndarray) -> list[tuple[float, ...]]:
     """x, y, width, height and area. People who touch are cut apart at a deep dip between two tall columns."""
     tall = blob.sum(axis=0)
     lower_peak = np.minimum(np.maximum.accumulate(tall), np.maximum.accumulate(tall[::-1])[::-1])

@@ -30,7 +30,8 @@ def terms(
         centre = window.to_grid(np.array([left + across / 2, top + down / 2]))
         found["whole_body"] = whole_body_log_density(whole_body, (keypoints - centre) / height)
     if weights.overlap or (weights.unexplained and window.background is not None):
-        shrink, mask = _COVER_CELLS / height, np.zeros(window.rgb.shape[:2], np.float32)
+        shrink = _COVER_CELLS / height
+        mask: np.ndarray = np.zeros(window.rgb.shape[:2], np.float32)
         if window.background is not None:
             mask[window.difference >= settings.foreground_threshold] = 1
         mask = cv2.resize(mask, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)

@@ -24,11 +24,11 @@ def link(frames):
 def test_gaps_are_filled_unless_the_person_left_and_blips_are_dropped():
     frames = [seen(frame) for frame in range(150)]
     frames[0] = seen(900, 0)
-    frames[5:15], frames[50:75] = [seen()] * 10, [seen()] * 25
+    frames[10:20], frames[50:75] = [seen()] * 10, [seen()] * 25
     tracked = link(frames)
     assert [frame.number for frame in tracked] == list(range(150))
-    assert [list(frame.poses) for frame in tracked] == [[1]] * 5 + [[]] * 10 + [[1]] * 135
-    for frame in tracked[15:]:
+    assert [list(frame.poses) for frame in tracked] == [[1]] * 10 + [[]] * 10 + [[1]] * 130
+    for frame in tracked[20:]:
         np.testing.assert_allclose(frame.poses[1].keypoints, FIGURE + frame.number, atol=0.1)
 
 

@@ -58,7 +58,8 @@ def _on_skin(experiment: Experiment, skin: SkinResults) -> Iterator[Claim]:
 
 def _on_features(experiment: Experiment) -> Iterator[Claim]:
     before, weights = variant(skin=REPORTED_SKIN_WEIGHT), experiment.options.feature_weights
-    for feature in FEATURES[:2]:  # the report proposes the third, and claims nothing for it
+    # The report claims nothing for the foreground, and symmetry needs a left and a right.
+    for feature in FEATURES[: 2 if experiment.test.skeleton.limbs else 1]:
         gain = np.max([experiment.gain(with_feature(feature, one), before) for one in weights], axis=0)
         yield f"Colour {feature} adds nothing", "error removed at the best weight, %", gain, -np.inf, 5
 

@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
+import cv2
 import numpy as np
 import psutil
 
@@ -33,7 +34,7 @@ from pslib.data.campus import TEST_FROM, standard_sample
 from pslib.data.dataset import Dataset, Person
 from pslib.data.named import load_named
 from pslib.data.pictures import read_background
-from pslib.data.video import read_frames
+from pslib.data.video import read_frames, video_info, write_video
 from pslib.evaluation.measures import interval, jitter, strict_pcp
 
 RESULTS = Path(__file__).with_name("results") / "video.json"
@@ -97,6 +98,13 @@ def repeated(video: Path, target: Path, times: int) -> Path:
                         packet.pts, packet.dts = packet.pts + turn * length, packet.dts + turn * length
                         packet.stream = stream
                         output.mux(packet)
+    return target
+
+
+def full_hd(video: Path, target: Path) -> Path:
+    with write_video(target, video_info(video).rate) as add:
+        for rgb in read_frames(video):
+            add(cv2.resize(rgb, (1920, 1080)))
     return target
 
 
@@ -215,6 +223,16 @@ def accuracy(model: pslib.Model, campus: Dataset, tracked: Path) -> dict[str, di
     return score({"tracked": read_tracked(tracked), "frame_by_frame": alone}, campus, frames)
 
 
+def record(path: Path, results: dict[str, dict[str, Any]]) -> None:
+    """Print the figures, and put them in the file beside those of the other parts."""
+    results = json.loads(json.dumps(results), parse_float=lambda text: float(f"{float(text):.4g}"))
+    for part, figures in results.items():
+        print(part, *(f"  {name:30}{value}" for name, value in figures.items()), sep="\n", flush=True)
+    earlier = json.loads(path.read_text()) if path.exists() else {}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(earlier | results, indent=2) + "\n")
+
+
 def main() -> None:
     parts = ("speed", "memory", "accuracy")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -236,19 +254,15 @@ def main() -> None:
         def timed(path: Path) -> dict[str, float]:
             return {"cores": cores, **run_command(path, folder / f"{path.stem}.json", arguments.model)}
 
-        results: dict[str, Any] = {"campus": timed(video)}
-        if "speed" in arguments.only:
-            results["vtest"] = timed(video.parents[1] / "video" / "vtest.avi")
-        if "memory" in arguments.only:
-            results["campus_ten_times"] = timed(repeated(video, folder / "long.mp4", 10))
+        clips, report = video.parents[1] / "video", partial(record, arguments.output)
+        report({"campus": timed(video)})
         if "accuracy" in arguments.only:
-            results |= accuracy(model, campus, folder / f"{video.stem}.json")
-    results = json.loads(json.dumps(results), parse_float=lambda text: float(f"{float(text):.4g}"))
-    for part, figures in results.items():
-        print(part, *(f"  {name:30}{value}" for name, value in figures.items()), sep="\n")
-    earlier = json.loads(arguments.output.read_text()) if arguments.output.exists() else {}
-    arguments.output.parent.mkdir(parents=True, exist_ok=True)
-    arguments.output.write_text(json.dumps(earlier | results, indent=2) + "\n")
+            report(accuracy(model, campus, folder / f"{video.stem}.json"))
+        if "speed" in arguments.only:
+            report({"vtest": timed(clips / "vtest.avi")})
+            report({"sports2d_1080p": timed(full_hd(clips / "sports2d-demo.mp4", folder / "hd.mp4"))})
+        if "memory" in arguments.only:
+            report({"campus_ten_times": timed(repeated(video, folder / "long.mp4", 10))})
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Train, save, load and use a model."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
@@ -29,6 +29,7 @@ from pslib.structure import Structure, no_background
 Image = np.ndarray | str | Path
 FEWEST_PEOPLE = 5
 _MOST_HELD_OUT = 150
+_HOPELESS = 0.25  # of the usual score
 
 log = logging.getLogger(__name__)
 
@@ -71,8 +72,11 @@ class Model:
     ) -> Pose | None:
         """The person in `box`: x, y, width, height. With no box, the most prominent one, or else None."""
         image, background = self.checked_pictures(image, background)
-        boxes = self._boxes(image, background, False) if box is None else [checked_box(box, image.shape)]
-        return self._pose(image, boxes[0], background, samples, seed) if boxes else None
+        if box is not None:
+            return self._pose(image, checked_box(box, image.shape), background, samples, seed)
+        return next(
+            self._poses(image, self._boxes(image, background, False), background, samples, seed), None
+        )
 
     def find_people(
         self,
@@ -84,13 +88,16 @@ class Model:
     ) -> list[Pose]:
         """Everyone in the picture, best first."""
         image, background = self.checked_pictures(image, background)
-        poses = [self._pose(image, box, background, samples, seed) for box in self._boxes(image, background)]
+        poses = self._poses(image, self._boxes(image, background), background, samples, seed)
         return sorted(poses, key=lambda pose: -pose.score)
 
     def find_boxes(self, image: Image, background: Image | None = None) -> list[Box]:
         """A box for everyone in the picture, the most prominent first."""
         image, background = self.checked_pictures(image, background)
-        return [box or self._pose(image, None, background).box for box in self._boxes(image, background)]
+        boxes = self._boxes(image, background)
+        if boxes == [None]:
+            return [pose.box for pose in self._poses(image, boxes, background)]
+        return [box for box in boxes if box]
 
     def with_settings(self, changes: Mapping[str, Any], labels: Dataset | None = None) -> Self:
         """A copy that runs differently. With `labels`, it fits the trapezoids and priors to them again."""
@@ -170,6 +177,13 @@ class Model:
         count = max(settings.samples, self.settings.samples)
         proposal = self.estimator.propose(image, box, background, count, settings.seed)
         return proposal._replace(samples=proposal.samples[: settings.samples])
+
+    def _poses(self, image: np.ndarray, boxes: list[Box | None], *arguments: Any) -> Iterator[Pose]:
+        """Some pose fits any whole picture, so there a hopeless one means that nobody is in it."""
+        for box in boxes:
+            pose = self._pose(image, box, *arguments)
+            if box or pose.score > _HOPELESS * self.usual_score:
+                yield pose
 
     def _pose(self, *arguments: Any) -> Pose:
         proposal, calibration = self._propose(*arguments), self._calibration

@@ -66,8 +66,9 @@ class Loops:
         learned = under("skin", learn_skin(examples, settings.loops)) | learn_loops(examples, settings)
         return learned | {"settings": np.frombuffer(text, np.uint8)}
 
-    def locate(self, image: np.ndarray, background: np.ndarray | None, everyone: bool) -> None:
-        """LOOPS outlines one person, and does not count them."""
+    def locate(self, image: np.ndarray, background: np.ndarray | None, everyone: bool) -> list[Box] | None:
+        """LOOPS outlines one person, and does not count them. A blank picture needs no counting."""
+        return [] if cv2.meanStdDev(image)[1].max() < 2 else None
 
     def propose(
         self, image: np.ndarray, box: Box | None, background: np.ndarray | None, samples: int, seed: int

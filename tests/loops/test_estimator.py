@@ -87,9 +87,23 @@ def test_the_foreground_of_a_photo_is_what_has_the_colours_of_the_limbs():
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (700, 3), (90, 90)])
-def test_a_blank_picture_of_any_shape_gets_a_finite_pose(model, shape):
-    pose = model.with_settings({"loops": COLOUR}).estimate(np.full((*shape, 3), (200, 90, 40), np.uint8))
-    assert np.isfinite([*pose.keypoints.ravel(), *pose.radius90, pose.score]).all()
+def test_a_blank_picture_of_any_shape_gives_finite_numbers(model, shape):
+    blank = np.full((*shape, 3), (200, 90, 40), np.uint8)
+    proposal = model.with_settings({"loops": COLOUR}).estimator.propose(blank, None, None, 10, 0)
+    assert np.isfinite([*proposal.keypoints.ravel(), *proposal.spread, proposal.fit]).all()
+
+
+def test_a_blank_picture_holds_nobody(model):
+    blank = np.full((200, 150, 3), 99, np.uint8)
+    assert model.estimate(blank) is None
+    assert model.find_people(blank) == model.find_boxes(blank) == []
+
+
+def test_a_hopeless_pose_in_a_whole_picture_is_nobody(model, unseen):
+    person, image = unseen[0]
+    doubting = replace(model, learned=model.learned | {"calibration/weights": np.array([-3.0, 0, 0])})
+    assert doubting.estimate(image) is None
+    assert doubting.estimate(image, person.box).score < 0.05
 
 
 def test_a_saved_model_gives_the_same_pose_without_scikit_learn(model, unseen, tmp_path):

@@ -101,6 +101,19 @@ stages:
     metrics:
       - reports/current/08_sweep.json: {cache: false}
 
+  recipes:
+    cmd: python -m pslib.workbench.run 09_recipes
+    params: [data, model, recipes]
+    deps:
+      [notebooks/09_recipes.ipynb, data/prepared, pslib/stages/recipes.py, pslib/stages/recipes_figures.py,
+       pslib/stages/recipes_tables.py, pslib/stages/poses.py, pslib/stages/boxes.py, pslib/stages/timing.py,
+       benchmarks/results, pslib/training, pslib/default.pslib, pslib/workbench, pslib/appearance,
+       pslib/body, pslib/data, pslib/inference, pslib/selection, pslib/settings.py, pslib/structure.py,
+       pslib/evaluation, pslib/scene, pslib/model.py, pslib/parallel.py, pslib/recipes.py]
+    outs: [reports/current/09_recipes.html, reports/current/09_recipes]
+    metrics:
+      - reports/current/09_recipes.json: {cache: false}
+
   loops:
     cmd: python -m pslib.workbench.run 10_loops
     params: [data, loops]

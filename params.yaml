@@ -141,6 +141,23 @@ timing:
     - d
     - e
 
+recipes:
+  torch: false  # true trains the recipes below, and needs the extra `torch`
+  torch_recipes:  # fast is also trained for each number of labels, seed and actor
+    - fast
+    - accurate
+  steps: null  # of each network's training; null goes by the number of labels
+  labels:
+    - 10
+    - 25
+    - 50
+    - 100
+  seeds: 3
+  leave_out:  # parts that the thesis's measure does not count
+    - lower_arm
+  people: 205  # a larger test split is thinned evenly
+  generated_people: 20
+
 loops:
   settings:  # of the recipe; docs/loops.md lists them all
     detector_weight: 5.0

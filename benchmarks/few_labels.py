@@ -19,7 +19,7 @@ RESULTS = Path(__file__).with_name("results")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--steps", type=int, default=70, help="of each fine-tuning of `fast`")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     options = Params(torch=True, **vars(parser.parse_args()))
     campus = sources.DataParams(name="campus")
     with TemporaryDirectory() as folder:

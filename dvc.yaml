@@ -25,7 +25,8 @@ stages:
        model.prior, model.lambda_mixing, model.pyramid_levels, model.root_scale]
     deps:
       [notebooks/02_body.ipynb, data/prepared, pslib/stages/body.py, pslib/workbench, pslib/appearance,
-       pslib/body, pslib/data, pslib/inference, pslib/selection, pslib/settings.py, pslib/structure.py]
+       pslib/body, pslib/data, pslib/inference, pslib/selection, pslib/settings.py, pslib/structure.py,
+       pslib/scene]
     outs: [reports/current/02_body.html, reports/current/02_body]
     metrics:
       - reports/current/02_body.json: {cache: false}

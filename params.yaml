@@ -54,6 +54,9 @@ poses:
       sharpness: 0.7
     rescored:
       selection: rescored
+    ratio_rescored:
+      density: ratio
+      selection: rescored
 
 sweep:
   folds: 5

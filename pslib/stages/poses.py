@@ -120,10 +120,12 @@ def accuracy_table(rows: dict[str, dict[str, Interval]]) -> pd.DataFrame:
 
 
 def baselines_in_words(rows: dict[str, dict[str, Interval]]) -> str:
-    prior, mean = rows[PRIOR], rows[MEAN_POSE]
+    model, prior, mean = next(iter(rows.values())), rows[PRIOR], rows[MEAN_POSE]
+    verdict = "beats" if model["top_1"].mean > mean["top_1"].mean else "does not beat"
     return (
         f"With no image, the mean pose has at most one wrong part for {percent(*mean['top_1'])} of people, "
-        f"and the prior's samples hold a right pose for {percent(*prior['best_0'])}."
+        f"and the prior's samples hold a right pose for {percent(*prior['best_0'])}. "
+        f"So the top sample {verdict} a blind guess."
     )
 
 

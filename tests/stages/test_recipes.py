@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pslib.data.coco import write_labels
 from pslib.errors import InputError
 from pslib.settings import Rescoring, Settings
 from pslib.stages import recipes
@@ -80,3 +81,12 @@ def test_the_notebook_with_torch(run_notebook, monkeypatch):
     )
     assert metrics["strict_pcp"]["fast"] > metrics["strict_pcp"]["thesis"]
     assert "fast" in set(variables["few"]["model"]) and "campus" not in variables
+
+
+def test_photos_are_also_tried_with_no_box(run_notebook, scenes, tmp_path, monkeypatch):
+    monkeypatch.delenv("PSLIB_MEDIAPIPE", raising=False)
+    write_labels(replace(scenes.with_people(scenes.people[:24:2]), background=None), tmp_path / "photos.json")
+    changes = {"data.name": str(tmp_path / "photos.json"), "recipes.labels": [500]}
+    variables, _ = run_notebook("09_recipes", QUICK | changes)
+    assert variables["models"]["thesis"].settings.appearance == ("chamfer",)
+    assert variables["outcomes"]["shipped, no box"].scores.found.any() and variables["few"].empty

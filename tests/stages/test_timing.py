@@ -31,7 +31,7 @@ def test_the_peak_counts_memory_that_was_freed_again():
 
 def test_the_notebook_keeps_only_timing_metrics(run_notebook, monkeypatch):
     monkeypatch.delenv("PSLIB_MEDIAPIPE", raising=False)
-    monkeypatch.setattr(timing, "THESIS", [((8, 8), 1, 1), ((12, 19), 2, 2), ((24, 38), 3, 3)])
+    monkeypatch.setattr(timing, "THESIS", timing.THESIS[:3])
     changes = {"timing.repeats": 1, "timing.people": 1, "timing.models": ["d"]}
     variables, metrics = run_notebook("07_timing", changes)
     assert list(metrics) == ["timing"] and list(variables["seconds"]) == ["(d)", "shipped"]

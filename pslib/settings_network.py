@@ -19,7 +19,7 @@ class NetworkSettings(BaseModel):
 
     joint_weight: float = Field(1.0, ge=0, le=10)
     limb_weight: float = Field(1.0, ge=0, le=10)
-    head_share: float = Field(0.6, ge=0, le=1)
+    head_share: float = Field(0.5, ge=0, le=1)
     mirror: bool = False
     polish: bool = True
 

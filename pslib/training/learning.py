@@ -31,8 +31,9 @@ _GENTLE = Mix(
 # The small network finds people for the head, which so needs no scenes.
 _CROPS = Mix(scene=0, any_way_up=0.12, new_backdrop=0.2, occluder=0.2, cut_off=0.08, degrade=0.15)
 _CUT_OFF = Mix(scene=0.3, close_up=0.3, cut_off=0.22, any_way_up=0.12)
+_HALFWAY = 100  # with this many labels, fine-tuned weights go halfway back to where they started
 _AGAIN = 0.4  # the share of the steps that a network gets when it has seen most of the people already
-_MOST_KEPT = 24_000  # examples of the backbone's features, of 0.4 MB each
+_MOST_KEPT = 14_000  # examples of the backbone's features, of 0.4 MB each
 
 
 def learn_network(
@@ -70,12 +71,16 @@ def learn_network(
 def _small(augmenter: Augmenter, settings: NetworkSettings, steps: int, weights: Weights | None) -> bytes:
     skeleton = augmenter.skeleton
     network = FastNetwork(skeleton)
-    if weights is not None:
-        _restore(network, weights)
-        fit_fast(network, tensors(augmenter), skeleton, steps, 0.0015)
-    elif settings.start == "shipped":
-        _restore(network, _shipped_weights(network, skeleton))
-        fit_fast(network, tensors(augmenter), skeleton, steps, 0.003)
+    if weights is not None or settings.start == "shipped":
+        start = weights or _shipped_weights(network, skeleton)
+        _restore(network, start)
+        fit_fast(network, tensors(augmenter), skeleton, steps, 0.003 if weights is None else 0.0015)
+        if settings.start == "shipped" and set(_outputs(skeleton)["limbs"]) <= set(_outputs(HUMAN)["limbs"]):
+            # A few labels show few poses, and weights part of the way back remember the others.
+            back = 1 / (1 + (len(augmenter.subjects) / _HALFWAY) ** 0.5)
+            network.load_state_dict(
+                {name: one.lerp(start[name], back) for name, one in network.state_dict().items()}
+            )
     else:
         network.start_from_imagenet(pretrained("resnet18", settings.imagenet_folder))
         teach(augmenter.subjects, augmenter.backdrops, load_dino(settings.backbone_folder))
@@ -123,11 +128,16 @@ def shipped_network() -> Arrays:
 def _shipped_weights(network: FastNetwork, skeleton: Skeleton) -> Weights:
     """The shipped weights, with new outputs for the joints and parts that its skeleton lacks."""
     weights = weights_of(shipped_network()["graph"].tobytes())
-    joints = skeleton.keypoints, HUMAN.keypoints
-    parts = tuple([(part.start, part.end) for part in one.parts] for one in (skeleton, HUMAN))
-    for layer, (own, theirs) in {"joints": joints, "swaps": joints, "limbs": parts}.items():
+    for layer, own in _outputs(skeleton).items():
+        theirs = _outputs(HUMAN)[layer]
         for name in (f"head.{layer}.weight", f"head.{layer}.bias"):
             shipped = dict(zip(theirs, weights[name].chunk(len(theirs))))
             fresh = network.get_parameter(name).detach().chunk(len(own))
             weights[name] = torch.cat([shipped.get(key, new) for key, new in zip(own, fresh)])
     return weights
+
+
+def _outputs(skeleton: Skeleton) -> dict[str, tuple]:
+    """What the maps of each last layer stand for."""
+    parts = tuple((part.start, part.end) for part in skeleton.parts)
+    return {"joints": skeleton.keypoints, "swaps": skeleton.keypoints, "limbs": parts}

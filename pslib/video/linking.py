@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+import numpy as np
+
 from pslib.body.boxes import box_size, grow
 from pslib.body.pose import Pose
 from pslib.scene.smoothing import steady
@@ -14,6 +16,8 @@ from pslib.video.following import Seen
 _LONGEST_GAP_AT_EDGE = 0.3  # seconds; someone who is missing there for longer has left, and is not hidden
 _EDGE = 0.1  # of a person's size
 _SHORTEST_TRACK = 8  # frames; what does not outlast a second search is a false detection
+_STILL_TRAVEL = 0.4  # sizes
+_STILL_SEEN, _STILL_SECONDS = 0.7, 1.5  # whoever travels less must be seen this steadily, for this long
 _LAG, _BLOCK = MEMORY + 0.2, 6.0  # seconds looked at on each side of a block, and written at once
 
 
@@ -50,12 +54,10 @@ class Linker:
     def _release(self, count: int) -> list[Tracked]:
         ready, self._waiting = self._waiting[:count], self._waiting[count:]
         first, stop = ready[0].number, ready[-1].number + 1
-        shortest = min(_SHORTEST_TRACK, self.frames)
         for track, poses in self._poses.items():
             for start, end in self._spells(poses, ready[0].size):
                 spell = [poses.get(frame) for frame in range(start, end)]
-                real = track in self._numbers or sum(pose is not None for pose in spell) >= shortest
-                if not real or end <= first or start >= stop:
+                if end <= first or start >= stop or not (track in self._numbers or self._is_somebody(spell)):
                     continue
                 if track not in self._numbers:
                     self.tracks = self._numbers[track] = self.tracks + 1
@@ -66,6 +68,16 @@ class Linker:
                         poses[frame] = chosen[frame - start]
         self._forget(stop - self._lag)
         return ready
+
+    def _is_somebody(self, spell: list[Pose | None]) -> bool:
+        """Clutter that passes for a person stays in one place, and comes and goes."""
+        seen = [pose for pose in spell if pose]
+        if len(seen) < min(_SHORTEST_TRACK, self.frames):
+            return False
+        travel = np.ptp([pose.keypoints.mean(axis=0) for pose in seen], axis=0).max()
+        if travel > _STILL_TRAVEL * max(box_size(pose.box) for pose in seen):
+            return True
+        return len(seen) >= _STILL_SEEN * max(len(spell), min(_STILL_SECONDS * self._rate, self.frames))
 
     def _spells(self, poses: dict[int, Pose], size: tuple[int, int]) -> Iterator[tuple[int, int]]:
         """The start and stop of each run of frames in which a person is present, seen or hidden."""

@@ -24,12 +24,17 @@ def link(frames):
 def test_gaps_are_filled_unless_the_person_left_and_blips_are_dropped():
     frames = [seen(frame) for frame in range(150)]
     frames[0] = seen(900, 0)
-    frames[10:20], frames[50:75] = [seen()] * 10, [seen()] * 25
+    frames[11:21], frames[50:75] = [seen()] * 10, [seen()] * 25
     tracked = link(frames)
     assert [frame.number for frame in tracked] == list(range(150))
-    assert [list(frame.poses) for frame in tracked] == [[1]] * 10 + [[]] * 10 + [[1]] * 130
-    for frame in tracked[20:]:
+    assert [list(frame.poses) for frame in tracked] == [[1]] * 11 + [[]] * 10 + [[1]] * 129
+    for frame in tracked[22:]:
         np.testing.assert_allclose(frame.poses[1].keypoints, FIGURE + frame.number, atol=0.1)
+
+
+def test_what_stays_put_counts_only_if_it_is_seen_steadily():
+    tracked = link([seen(50, 300) if frame % 10 < 4 else seen(50) for frame in range(60)])
+    assert all(list(frame.poses) == [1] for frame in tracked)
 
 
 def test_memory_is_flat_however_many_people_pass():

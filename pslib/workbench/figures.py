@@ -71,7 +71,8 @@ def draw_trapezoids(
 ) -> None:
     """A pose in picture pixels, at `scale` grid pixels to each. `filled` (P,) marks wrong parts."""
     starts, ends = body.skeleton.segments(keypoints * scale)
-    outlines = body.outlines(starts, ends, body.template_of[view]) / scale
+    with np.errstate(invalid="ignore"):  # hidden parts are NaN, and so are not drawn
+        outlines = body.outlines(starts, ends, body.template_of[view]) / scale
     faces = [to_rgba(RED, 0.8 * flag) for flag in (np.zeros(len(starts)) if filled is None else filled)]
     edges = part_colours(body.skeleton)
     axes.add_collection(

@@ -69,8 +69,9 @@ def _execute(notebook: Path, values: dict[str, Any], scratch: Path) -> list[Any]
         if error.ename != "NotApplicable":
             raise
     finally:
-        if kernel.has_kernel:
-            run_sync(kernel.shutdown_kernel)()
+        if kernel.has_kernel:  # `shutdown_kernel` would interrupt it first, which can print an error
+            for step in (kernel.request_shutdown, kernel.finish_shutdown, kernel.cleanup_resources):
+                run_sync(step)()
     cells = nbformat.read(executed, as_version=4).cells
     return [
         cell for cell in cells if cell.metadata.get("papermill", {}).get("status") in ("completed", "failed")

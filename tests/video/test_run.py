@@ -62,7 +62,8 @@ def test_people_keep_one_track_each_across_stretches(whole, video, clip):
     for person in clip.people[:2]:
         near = [one for one in found.people if np.linalg.norm(one.keypoints[12] - person.keypoints[12]) < 40]
         track = np.bincount([one.track_id for one in near]).argmax()
-        assert {one.picture.frame for one in found.people if one.track_id == track} >= set(range(5, 54))
+        followed = {one.picture.frame for one in found.people if one.track_id == track}
+        assert followed >= set(range(5, stretches.STRETCH + 2))
     assert read_table(video.with_name("whole.json")).time.max() == pytest.approx(53 / 25)
     assert not list(video.parent.glob("*.progress"))
 

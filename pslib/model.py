@@ -117,7 +117,9 @@ class Model:
                 raise InputError(f"{fixed[0]}: this takes effect in training, so train again with it")
         return replace(self, settings=settings, learned=learned)
 
-    def calibrated(self, labels: Dataset, background: Image | None = None) -> Self:
+    def calibrated(
+        self, labels: Dataset, background: Image | None = None, least: Calibration | None = None
+    ) -> Self:
         """A copy whose `radius90` and `score` are true of these people. It must not have trained on them."""
         examples = Examples(labels, _background(background, labels), self.settings)
         random, proposals = np.random.default_rng(self.settings.seed), []
@@ -135,7 +137,7 @@ class Model:
         right = (
             np.ma.masked_invalid(strict_pcp(self.skeleton, found, labels.keypoints)).mean(axis=1).filled(0.5)
         )
-        calibration = Calibration.fit(proposals, errors, right)
+        calibration = Calibration.fit(proposals, errors, right, least)
         return replace(self, learned=self.learned | under("calibration", calibration._asdict()))
 
     def save(self, path: str | Path) -> None:
@@ -271,10 +273,25 @@ def learn_and_calibrate(recipe: str, examples: Examples) -> Model:
     held = {*dataset.people[count // 3 :][:run], *dataset.people[-run:]}
     first = learn(recipe, examples.of(dataset.with_people(one for one in dataset.people if one not in held)))
     first = first.calibrated(
-        dataset.with_people(one for one in dataset.people if one in held), examples.background
+        dataset.with_people(one for one in dataset.people if one in held),
+        examples.background,
+        _inherited(examples),
     )
     final = learn(recipe, replace(examples, earlier=inside("estimator", first.learned)))
     return replace(final, learned=final.learned | under("calibration", inside("calibration", first.learned)))
+
+
+def _inherited(examples: Examples) -> Calibration | None:
+    """The shipped model's calibration, for a model that starts from it.
+
+    Held-out people from one clip are so like the others that their errors promise too much.
+    """
+    if "learned" not in examples.settings.appearance or examples.settings.network.start != "shipped":
+        return None
+    shipped = load()
+    factors = dict(zip(shipped.skeleton.keypoints, shipped._calibration.factors))
+    usual, names = shipped._calibration.factors.mean(), examples.dataset.skeleton.keypoints
+    return shipped._calibration._replace(factors=np.array([factors.get(name, usual) for name in names]))
 
 
 def _usable(dataset: Dataset, name: str, unconfirmed: bool) -> Dataset:

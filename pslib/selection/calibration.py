@@ -10,6 +10,7 @@ from pslib.body.pose import Proposal
 from pslib.body.skeleton import Skeleton
 
 _HELD = 0.9
+_CURVES = list(product((0.005, 0.015, 0.04), (0.4, 0.6, 0.8, 1.0)))
 _PEOPLE_TO_TRUST = 40  # with this many, a joint's own errors count as much as those of all joints
 
 
@@ -31,15 +32,20 @@ class Calibration(NamedTuple):
         )
 
     @classmethod
-    def fit(cls, proposals: list[Proposal], errors: np.ndarray, right: np.ndarray) -> Self:
-        """From (N, K) errors in pixels, NaN where unknown, and (N,) shares of parts that were right."""
+    def fit(
+        cls, proposals: list[Proposal], errors: np.ndarray, right: np.ndarray, least: Self | None = None
+    ) -> Self:
+        """From (N, K) errors in pixels, NaN where unknown, and (N,) shares of parts that were right.
+
+        No radius comes out smaller than by `least`.
+        """
         sizes = np.array([[_size(one)] for one in proposals])
         spreads, errors = np.array([one.spread for one in proposals]) / sizes, errors / sizes
         known = ~np.isnan(errors)
         trust = known.sum(axis=0) / (known.sum(axis=0) + _PEOPLE_TO_TRUST)
         options = []
-        curves = product((0.005, 0.015, 0.04), (0.4, 0.6, 0.8, 1.0))
-        for floor, power in curves if len(proposals) >= _PEOPLE_TO_TRUST / 2 else [(0.015, 0.8)]:
+        curves = _CURVES if len(proposals) >= _PEOPLE_TO_TRUST / 2 else [(0.015, 0.8)]
+        for floor, power in curves if least is None else [least.curve]:
             shapes = (spreads + floor) ** power
             ratios = np.maximum(errors, 1e-4) / shapes
             pooled = np.quantile(ratios[known], _HELD)
@@ -47,6 +53,7 @@ class Calibration(NamedTuple):
             factors = (own / pooled) ** trust
             # A person's joints go wrong together, so the allowance for a small sample counts people.
             factors *= np.quantile((ratios / factors)[known], _HELD + (1 - _HELD) / (2 + len(proposals) / 10))
+            factors = factors if least is None else np.maximum(factors, least.factors)
             options.append(((factors * shapes)[known].mean(), factors, np.array([floor, power])))
         _, factors, curve = min(options, key=lambda option: option[0])
         return cls(

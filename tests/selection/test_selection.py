@@ -104,3 +104,8 @@ def test_calibration_holds_nine_in_ten_on_new_people_with_a_smaller_radius_than_
     assert radii.mean() < np.quantile(errors, 0.9, axis=0).mean()
     assert scores.mean() == pytest.approx(right.mean(), abs=0.08)
     assert np.corrcoef(scores, right)[0, 1] > 0.7
+
+    wary = calibration._replace(factors=calibration.factors * np.resize([3, 0.1], 14))
+    floored = Calibration.fit(*draw(people), least=wary).radius90(proposals[0])
+    np.testing.assert_allclose(floored[::2], wary.radius90(proposals[0])[::2])
+    assert (floored[1::2] > 5 * wary.radius90(proposals[0])[1::2]).all()

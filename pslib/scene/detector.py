@@ -53,8 +53,8 @@ def _edges(box: Box) -> np.ndarray:
     return np.array([box[0], box[1], box[0] + box[2], box[1] + box[3]])
 
 
-def blobs(image: np.ndarray, background: np.ndarray, threshold: int) -> list[Box]:
-    """Boxes round the patches of foreground, largest first."""
+def blobs(image: np.ndarray, background: np.ndarray, threshold: int, *, whole: bool = False) -> list[Box]:
+    """Boxes round the people in the patches of foreground, or round the `whole` patches. Largest first."""
     shrink = int(np.ceil(np.sqrt(image.shape[0] * image.shape[1] / _MOST_PIXELS)))
     if shrink > 1:
         size = max(image.shape[1] // shrink, 1), max(image.shape[0] // shrink, 1)
@@ -68,11 +68,10 @@ def blobs(image: np.ndarray, background: np.ndarray, threshold: int) -> list[Box
     joined = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((25, 1), np.uint8))
     _, labels, stats, _ = cv2.connectedComponentsWithStats(joined)
     found = []
-    for label, (left, top, width, height, _) in enumerate(stats[1:], 1):
+    for label, (left, top, width, height, size) in enumerate(stats[1:], 1):
         if max(width, height) >= _SMALLEST:
-            for x, y, across, down, area in _people_in(
-                labels[top : top + height, left : left + width] == label
-            ):
+            patch = labels[top : top + height, left : left + width] == label
+            for x, y, across, down, area in [(0, 0, width, height, size)] if whole else _people_in(patch):
                 corner = (np.array([left + x, top + y]) * shrink - 0.5).tolist()
                 found.append((area, (corner[0], corner[1], float(across * shrink), float(down * shrink))))
     return [box for _, box in sorted(found, reverse=True)]

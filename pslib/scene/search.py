@@ -162,7 +162,7 @@ class Search:
         sizes = self._checked(sizes, image.shape, background is not None)
         patches = None
         if prune and background is not None:
-            patches = blobs(image, background, self.structure.settings.foreground_threshold)
+            patches = blobs(image, background, self.structure.settings.foreground_threshold, whole=True)
         for size in sizes:
             whole = (0, 0, image.shape[1], image.shape[0])
             for region in [whole] if patches is None else near_foreground(patches, size):

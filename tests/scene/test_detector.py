@@ -13,6 +13,7 @@ def test_blobs_join_a_cut_person_part_two_who_touch_and_drop_flat_shadows():
     np.testing.assert_allclose(
         found, [(99.5, 29.5, 28, 100), (127.5, 29.5, 22, 90), (19.5, 19.5, 20, 80)], atol=3
     )
+    assert blobs(image, 0 * image, 20, whole=True)[0] == (99.5, 29.5, 50, 100)
 
 
 def test_the_detector_boxes_the_joints_of_generated_people(scenes, thesis_model):

@@ -26,8 +26,11 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     require_file(path)
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MOST_BYTES:
+            entries = zipfile.ZipFile(file)
+            if sum(entry.file_size for entry in entries.infolist()) > MOST_BYTES:
                 raise InputError(f"{path}: a model may unpack to at most {MOST_BYTES:,} bytes")
+            if entries.testzip():  # before NumPy parses any of it
+                raise zipfile.BadZipFile
             header = json.loads(archive["header"].tobytes())
             if header["format"] > FORMAT:
                 raise InputError(f"{path}: this model has format {header['format']}; it needs a newer pslib")

@@ -54,16 +54,20 @@ def whole(estimate, video):
     return summary, video.with_name("whole.json").read_text()
 
 
-def test_people_keep_one_track_each_across_stretches(whole, video, clip):
+def test_people_keep_one_track_each_across_stretches(video, clip):
+    estimate_video(pslib.load(), video, video.with_name("tracks.json"), background=clip.background)
+    found = pslib.read_labels(video.with_name("tracks.json"))
+    for person in clip.people[:2]:
+        near = [one for one in found.people if np.linalg.norm(one.keypoints[12] - person.keypoints[12]) < 40]
+        track = np.bincount([one.track_id for one in near]).argmax()
+        assert {one.picture.frame for one in found.people if one.track_id == track} == set(range(54))
+
+
+def test_the_file_holds_every_frame_and_the_samples(whole, video):
     summary, text = whole
     content, found = json.loads(text), pslib.read_labels(video.with_name("whole.json"))
     assert (summary.frames, summary.poses) == (len(content["images"]), len(found.people))
     assert {len(one["samples"]) for one in content["annotations"]} == {2}
-    for person in clip.people[:2]:
-        near = [one for one in found.people if np.linalg.norm(one.keypoints[12] - person.keypoints[12]) < 40]
-        track = np.bincount([one.track_id for one in near]).argmax()
-        followed = {one.picture.frame for one in found.people if one.track_id == track}
-        assert followed >= set(range(5, stretches.STRETCH + 2))
     assert read_table(video.with_name("whole.json")).time.max() == pytest.approx(53 / 25)
     assert not list(video.parent.glob("*.progress"))
 

@@ -99,9 +99,8 @@ def _parser() -> argparse.ArgumentParser:
         "-o",
         "--output",
         type=Path,
-        required=True,
         metavar="OUT",
-        help="COCO keypoints .json, or a .csv table",
+        help="COCO keypoints .json, or a .csv table; may be left out with --draw",
     )
     add("--model", type=Path, help="a file from `pslib train` (default: the model that ships with pslib)")
     add(

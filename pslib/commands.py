@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -64,9 +65,19 @@ def train(
     return 0
 
 
-def estimate(
+def estimate(output: Path | None, draw: Path | None, **options: Any) -> int:
+    if output is None and draw is None:
+        raise InputError("give -o OUT.json or -o OUT.csv for the poses, or --draw PATH for a drawing")
+    with TemporaryDirectory() as scratch:  # for the poses, if only a drawing is wanted
+        return _estimate(
+            output=output or Path(scratch, "poses.json"), draw=draw, shown=output or draw, **options
+        )
+
+
+def _estimate(
     inputs: Sequence[Path],
     output: Path,
+    shown: Path | None,
     model: Path | None,
     boxes: Path | None,
     background: Path | None,
@@ -92,19 +103,19 @@ def estimate(
         if len(files) > 1:
             raise InputError(f"{videos[0]}: give a video alone, as it gets an output of its own")
         check_outputs(filter(None, (output, draw)), sources)
-        return _estimate_video(job, videos[0], output, draw)
+        return _estimate_video(job, videos[0], output, draw, shown)
     else:
         tasks = batch.picture_tasks(files)
     tasks = batch.with_drawings(tasks, draw) if draw else tasks
     check_outputs([output, *(task.drawing for task in tasks if task.drawing)], sources)
-    return _estimate_pictures(job, tasks, output)
+    return _estimate_pictures(job, tasks, output, shown)
 
 
 def _with_background_of(labels: LabelFile, job: batch.Job) -> batch.Job:
     return replace(job, background=job.background or labels.scene) if job.model.needs_background else job
 
 
-def _estimate_video(job: batch.Job, video: Path, output: Path, draw: Path | None) -> int:
+def _estimate_video(job: batch.Job, video: Path, output: Path, draw: Path | None, shown: Path | None) -> int:
     from pslib.video import estimate_video
 
     seed = job.model.settings.seed if job.seed is None else job.seed
@@ -112,7 +123,7 @@ def _estimate_video(job: batch.Job, video: Path, output: Path, draw: Path | None
         job.model, video, output, background=job.background, samples=job.samples, seed=seed, draw=draw
     )
     counts = _counted(found.poses, "pose"), _counted(found.tracks, "track"), _counted(found.frames, "frame")
-    log.info("%s: %s of %s in %s", output, *counts)
+    log.info("%s: %s of %s in %s", shown, *counts)
     return 0
 
 
@@ -120,7 +131,7 @@ class _NothingDone(Exception):
     """Every picture failed, so an earlier output is left as it is."""
 
 
-def _estimate_pictures(job: batch.Job, tasks: list[batch.Task], output: Path) -> int:
+def _estimate_pictures(job: batch.Job, tasks: list[batch.Task], output: Path, shown: Path | None) -> int:
     model, samples = job.model, job.samples is not None
     if job.background:
         read_background(job.background)  # if it is bad, say so once
@@ -146,7 +157,7 @@ def _estimate_pictures(job: batch.Job, tasks: list[batch.Task], output: Path) ->
             raise _NothingDone
     if pictures:
         failed = f"; {problems} failed" if problems else ""
-        log.info("%s: %s in %s%s", output, _counted(poses, "pose"), _counted(pictures, "picture"), failed)
+        log.info("%s: %s in %s%s", shown, _counted(poses, "pose"), _counted(pictures, "picture"), failed)
     return int(problems > 0)
 
 

@@ -253,3 +253,13 @@ def test_the_command_loads_only_what_it_needs(run, command, unwanted):
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "pslib.cli" in loaded and not loaded & set(unwanted.split())
+
+
+def test_a_drawing_alone_needs_no_output(run, tmp_path, capsys):
+    before, picture = set(tmp_path.iterdir()), next((tmp_path / "images").iterdir())
+    assert main(["estimate", str(picture), "--draw", "out.png"]) == 0
+    assert "out.png: 1 pose" in capsys.readouterr().err
+    assert set(tmp_path.iterdir()) - before == {tmp_path / "out.png"}
+    assert (read_image("out.png") != read_image(picture)).any()
+    assert main(["estimate", str(picture)]) == 1
+    assert "give -o" in capsys.readouterr().err

@@ -99,13 +99,10 @@ class Model:
             return [pose.box for pose in self._poses(image, boxes, background)]
         return [box for box in boxes if box]
 
-    def with_settings(self, changes: Mapping[str, Any], labels: Dataset | None = None) -> Self:
-        """A copy that runs differently. With `labels`, it fits the trapezoids and priors to them again."""
-        settings, learned = self.settings.changed(changes), self.learned
-        if labels is not None:
-            examples = Examples(labels, None, settings)
-            learned = learned | under("estimator", Structure.learn_geometry(examples, settings))
-        elif self.recipe != "loops":
+    def with_settings(self, changes: Mapping[str, Any]) -> Self:
+        """A copy that runs differently. What takes effect in training cannot change."""
+        settings = self.settings.changed(changes)
+        if self.recipe != "loops":
             fixed = [
                 name
                 for name, value in settings
@@ -115,7 +112,7 @@ class Model:
                 fixed.append("appearance")
             if fixed:
                 raise InputError(f"{fixed[0]}: this takes effect in training, so train again with it")
-        return replace(self, settings=settings, learned=learned)
+        return replace(self, settings=settings)
 
     def calibrated(
         self, labels: Dataset, background: Image | None = None, least: Calibration | None = None

@@ -13,7 +13,7 @@ from pslib.data.archive import under
 from pslib.data.dataset import Dataset, Person
 from pslib.data.pictures import read_background
 from pslib.evaluation.folds import blocked_folds
-from pslib.evaluation.measures import mean_pose, strict_pcp, thesis_measure
+from pslib.evaluation.measures import mean_pose, strict_pcp
 from pslib.inference.posterior import Posterior
 from pslib.model import Model, learn
 from pslib.recipes import recipe_settings
@@ -42,12 +42,6 @@ class Results:
     def pcp(self) -> np.ndarray:
         """(N, P)"""
         return strict_pcp(self.dataset.skeleton, self.keypoints, self.dataset.keypoints)
-
-    def wrong_parts(self, poses: np.ndarray, without: tuple[str, ...] = ()) -> np.ndarray:
-        """(N, ...) counts by eq. 5.1 for `keypoints` or `samples`, without the parts of these kinds."""
-        skeleton = self.dataset.skeleton
-        right = thesis_measure(skeleton, poses, self.dataset.keypoints, self.dataset.hidden)
-        return (right[..., [part.kind not in without for part in skeleton.parts]] == 0).sum(axis=-1)
 
 
 class Folds:
@@ -134,16 +128,6 @@ class Folds:
             best = max(found, key=lambda box: iou(box, person.box), default=None)
             self._detected[key] = best if best and iou(best, person.box) >= _LEAST_OVERLAP else None
         return self._detected[key]
-
-
-def cross_validate(
-    dataset: Dataset,
-    recipe: str = "thesis",
-    settings: Mapping[str, Any] | None = None,
-    folds: int = 10,
-    boxes: Boxes = "detected",
-) -> Results:
-    return Folds(dataset, folds).run(recipe, settings, boxes)
 
 
 def jittered(box: Box, random: np.random.Generator) -> Box:

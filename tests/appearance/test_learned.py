@@ -3,18 +3,20 @@
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 
 import pslib
+from pslib.appearance.examples import Examples
 from pslib.appearance.learned_crop import LAYOUTS, cut, moved
 from pslib.appearance.learned_network import Maps
 from pslib.body.boxes import box_size, iou, joint_box
 from pslib.body.skeleton import HUMAN
 from pslib.body.truth import strict_pcp
-from pslib.data.archive import SHIPPED
+from pslib.data.archive import SHIPPED, under
 from pslib.data.images import read_image
 from pslib.data.named import load_named, person_free, split
 from pslib.data.pictures import read_people
@@ -83,6 +85,9 @@ def test_it_runs_without_torch_and_training_says_how_to_get_it(scenes):
     script = f"""
 import sys
 import pslib
+from dataclasses import replace
+from pslib.appearance.examples import Examples
+from pslib.data.archive import under
 assert pslib.load().estimate({str(scenes.people[0].picture.path)!r}, {scenes.people[0].box})
 assert not {{"torch", "onnx"}} & set(sys.modules)
 sys.modules["onnx"] = None
@@ -104,7 +109,9 @@ def test_it_finds_the_poses_of_generated_people(model, people, changes):
 
 
 def test_left_and_right_can_share_evidence(model, scenes, people):
-    shared = model.with_settings({"share_templates": True, "views": 3, "grid.step": 6}, scenes)
+    settings = model.settings.changed({"share_templates": True, "views": 3, "grid.step": 6})
+    geometry = under("estimator", model.estimator.learn_geometry(Examples(scenes, None, settings), settings))
+    shared = replace(model, settings=settings, learned=model.learned | geometry)
     person, image = people[0]
     window = shared.estimator.window(image, person.box, None)
     assert shared.estimator.evidence(window).shape == (*shared.estimator.body.planes, *window.shape)

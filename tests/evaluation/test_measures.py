@@ -102,6 +102,8 @@ def test_campus_folds_leave_a_gap_and_the_thesis_model_beats_its_prior(real_data
         assert min(abs(a.frame - b.frame) for a in training.pictures for b in test.pictures) > 25
     folds = Folds(split(load_named("campus", real_data), "train"), 3)
     seen, blind = folds.run(boxes="true"), folds.run(boxes="true", blind="prior")
-    best = [(one.wrong_parts(one.samples, ("lower_arm",)).min(axis=1) == 0).mean() for one in (seen, blind)]
+    eight = [part.kind != "lower_arm" for part in HUMAN.parts]
+    right = (measures.thesis_measure(HUMAN, one.samples, one.dataset.keypoints) for one in (seen, blind))
+    best = [one[..., eight].all(axis=-1).any(axis=1).mean() for one in right]
     assert best[0] > 0.65 > best[1]
     assert folds.run(settings={"selection": "rescored"}, boxes="true").pcp().mean() > seen.pcp().mean() + 0.1

@@ -1,6 +1,7 @@
 import numpy as np
 
-from pslib.evaluation.crossvalidation import cross_validate
+from pslib.evaluation.crossvalidation import Folds
+from pslib.evaluation.measures import thesis_measure
 from pslib.evaluation.trials import Scores, Trial, run_trials
 from pslib.settings import Settings
 
@@ -10,11 +11,12 @@ def test_folds_shared_among_workers_equal_plain_cross_validation(scenes, monkeyp
     trial = Trial(Settings().changed(changes), "jittered", keep_samples=True)
     monkeypatch.setenv("PSLIB_JOBS", "2")
     scores = run_trials(few, 3, {"first": trial, "again": trial})
-    plain = cross_validate(few, "thesis", changes, folds=3, boxes="jittered")
+    plain = Folds(few, 3).run("thesis", changes, "jittered")
+    right = thesis_measure(few.skeleton, plain.samples, few.keypoints, few.hidden)
     assert scores["first"] is scores["again"]
     np.testing.assert_array_equal(scores["first"].samples, plain.samples)
     np.testing.assert_array_equal(scores["first"].blocks, plain.blocks)
-    np.testing.assert_array_equal(scores["first"].mistakes, plain.wrong_parts(plain.samples))
+    np.testing.assert_array_equal(scores["first"].mistakes, (right == 0).sum(axis=-1))
 
 
 def test_hidden_parts_are_not_judged_unless_the_person_is_missed():

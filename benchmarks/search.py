@@ -51,14 +51,6 @@ def main() -> None:
         name: cpu_seconds_each(lambda frame, way=way, kept=found[name]: kept.append(way(frame)), frames)
         for name, way in ways.items()
     }
-    # What `Scan` is for: the general engine's score maps alone, before any peak is read or pose drawn.
-    seconds["posterior"] = cpu_seconds_each(
-        lambda frame: [
-            search.structure.posterior(window).best_scores()
-            for window in search.windows(frame, background, SIZES, prune=False)
-        ],
-        frames[:3],
-    )
     full, pruned = found["full"][1:], found["pruned"][1:]
     results = {
         "frames": len(frames),

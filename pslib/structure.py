@@ -102,11 +102,16 @@ class Structure:
         anchors = rough.to_picture(states[..., [COLUMN, ROW]].reshape(-1, 2) * rough.grid.step)
         return replace(window, region=grow(joint_box(anchors), rough.grid.step / rough.scale), margin=0)
 
-    def evidence(self, window: Window) -> np.ndarray:
+    def summed_evidence(self, window: Window) -> np.ndarray:
         """(templates, scales, orientations, rows, columns): the sum over the sources (eq. 3.5)."""
         evidence = self.sources[0].evidence(window).astype(np.float32, copy=False)
         for source in self.sources[1:]:
             evidence += source.evidence(window)
+        return evidence
+
+    def evidence(self, window: Window) -> np.ndarray:
+        """That sum, sharpened, and with room for hidden parts."""
+        evidence = self.summed_evidence(window)
         if self.settings.sharpness != 1:
             evidence *= self.settings.sharpness
         if hidden := self.settings.occlusion:

@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from pslib.appearance.pixels import colour_difference, cut
 from pslib.body.boxes import Box, box_size
 from pslib.body.grid import Grid
 from pslib.errors import InputError
@@ -72,27 +73,11 @@ class Window:
 
     def crop(self, image: np.ndarray) -> np.ndarray:
         """Any image of the picture's size, cut and scaled like `rgb`."""
-        size = [(cells - 1) * self.grid.step + 2 * self.pad + 1 for cells in self.shape[::-1]]
-        corner, stride = self.origin - self.pad / self.scale, 1 / self.scale
-        if (block := int(stride)) > 1:  # average first, so that fine detail does not alias into false edges
-            start = np.maximum(corner - block, 0).astype(int)
-            stop = np.minimum(corner + np.array(size) * stride + 2 * block, image.shape[1::-1])
-            columns, rows = ((stop - start) // block).astype(int)
-            if rows > 0 and columns > 0:
-                whole = image[start[1] : start[1] + rows * block, start[0] : start[0] + columns * block]
-                image = cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
-                corner, stride = (corner - start - (block - 1) / 2) / block, stride / block
-        matrix = np.column_stack([np.eye(2) * stride, corner])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(image, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        height, width = ((cells - 1) * self.grid.step + 2 * self.pad + 1 for cells in self.shape)
+        matrix = np.column_stack([self.scale * np.eye(2), self.pad - self.scale * self.origin])
+        return cut(image, matrix, (width, height), cv2.BORDER_REPLICATE)
 
     def forget_picture(self) -> None:
         """Keep the crops alone, so that thousands of windows fit in memory."""
         _ = self.rgb, self.background is None or self.difference
         del self.image
-
-
-def colour_difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(H, W) uint8: the largest absolute difference over the three channels."""
-    red, green, blue = cv2.split(cv2.absdiff(first, second))
-    return cv2.max(cv2.max(red, green), blue)

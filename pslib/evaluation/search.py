@@ -53,7 +53,7 @@ def best_for_each_size(
     found: dict[float, Found] = {}
     for window in search.windows(image, background, sizes, prune=False):
         for score, size, keypoints, _ in zip(*search.peaks(window, ground_line, -np.inf, 1)):
-            pose = Found(keypoints, float(score) + search.tree.likeliest, float(size))
+            pose = Found(keypoints, float(score) + search.prior.likeliest, float(size))
             found[size] = max(pose, found.get(size, pose), key=lambda one: one.score)
     return sorted(found.values(), key=lambda one: -one.score)
 

@@ -90,7 +90,7 @@ class Posterior:
     def best_scores(self) -> np.ndarray:
         """(rows, columns): the score of the best pose whose root is anchored at each cell."""
         with np.errstate(divide="ignore"):
-            by_view = np.log([self._root(self._maxima, view).max(axis=(0, 1)) for view in self._views])
+            by_view = np.log([self._root(self._maxima, view).max(axis=0) for view in self._views])
         return (by_view + self._maxima.log_factors[:, None, None]).max(axis=0)
 
     def best_at(self, cells: np.ndarray) -> Samples:
@@ -127,7 +127,8 @@ class Posterior:
 
         for view in np.flatnonzero(self.view_probabilities).tolist():
             belief = upward.alpha[self._slots[view]]
-            self._volume(belief[0])[:] = self._root(upward, view)
+            belief[0] = 0
+            self._volume(belief[0])[prior.roots[view] > 0] = self._root(upward, view)
             for part, parent in enumerate(prior.parents[1:], 1):
                 # The parent's belief, without what this part told it, goes back down.
                 stretch, turn, down, across, boxes = (table[view, part] for table in upward.tables)
@@ -176,12 +177,11 @@ class Posterior:
         return planes.reshape(*flat.shape[:-1], *self.shape)
 
     def _root(self, upward: _Pass, view: int) -> np.ndarray:
-        """(S, O, rows, columns): the root's alpha times its prior."""
-        weights = self.prior.roots[view]
-        out = np.zeros(self.shape, upward.alpha.dtype)
-        out[weights > 0] = self._volume(upward.alpha[self._slots[view, 0]])[weights > 0]
-        out *= weights[..., None, None]
-        return out
+        """(planes, rows, columns): the root's alpha times its prior, where that is not 0."""
+        weights = self.prior.roots[view].astype(upward.alpha.dtype)
+        return (
+            self._volume(upward.alpha[self._slots[view, 0]])[weights > 0] * weights[weights > 0, None, None]
+        )
 
     @cached_property
     def _root_mass(self) -> list[np.ndarray]:

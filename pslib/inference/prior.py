@@ -51,8 +51,16 @@ class Prior:
     def planes(self) -> np.ndarray:
         """Indices of the (template, foreshortening, orientation) planes that some pose reads."""
         used = np.zeros((self.template_of.max() + 1, *self.joints.shape[2:4]), bool)
-        np.logical_or.at(used, self.template_of, self.reachable[:, :, None])
+        used[self.template_of[:, 0]] = (self.roots > 0).any(axis=0)
+        np.logical_or.at(used, self.template_of[:, 1:], self.reachable[:, 1:, None])
         return np.flatnonzero(used)
+
+    @cached_property
+    def likeliest(self) -> float:
+        """The log probability of the likeliest pose at one place."""
+        joints = self.stretch, self.turn, self.down, self.across
+        peaks = np.prod([table[:, 1:].max(axis=2) for table in joints], axis=(0, 2))
+        return float(np.log((self.views * self.roots.max(axis=(1, 2)) * peaks).max()))
 
 
 def differences(parents: np.ndarray, joints: np.ndarray, states: np.ndarray, views: np.ndarray) -> np.ndarray:

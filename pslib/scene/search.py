@@ -1,6 +1,7 @@
 """Search a whole picture for people of any size, with no box (thesis §5.2.3). See docs/search.md."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -8,15 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import cv2
 import numpy as np
 
-from pslib.appearance.scored import ScoredSource
+from pslib.appearance.pixels import colour_difference
 from pslib.appearance.source import Source
-from pslib.appearance.window import Window, colour_difference
+from pslib.appearance.window import Window
 from pslib.body.boxes import Box, box_size, joint_box
 from pslib.errors import InputError
+from pslib.inference.posterior import NoPoseFits, Posterior
 from pslib.scene.choosing import Candidates, choose, is_within, merits_of, without_others
 from pslib.scene.detector import blobs
 from pslib.scene.regions import near_foreground, tiles
-from pslib.scene.scan import Scan, Tree
 
 if TYPE_CHECKING:
     from pslib.model import Model
@@ -28,6 +29,7 @@ MOST_STATES = 500_000_000  # in one picture, over all sizes
 # The smallest person by default, over the root of the picture's area. Any clutter has edges for a small one.
 _SMALLEST_WITH_BACKGROUND, _SMALLEST_WITHOUT = 0.12, 0.3
 _MOST_PEAKS_WITH_BACKGROUND, _MOST_PEAKS_WITHOUT = 400, 20  # in one window
+_FORBIDDEN = -1000.0  # log evidence
 _NARROWEST = 0.4  # of a box's size: room for limbs that the best pose folded in
 # Flatter evidence lets some samples put a limb on foreground that the best pose leaves unexplained.
 _RESCORING = {"tree": 0, "overlap": 0, "unexplained": 40, "clothing": 0, "whole_body": 0.2}
@@ -78,7 +80,9 @@ class Search:
 
     def __init__(self, structure: "Structure") -> None:
         self.structure, self.body, self.grid = structure, structure.body, structure.settings.grid
-        self.tree = Tree(structure.prior, int(np.abs(np.subtract(self.grid.scales, 1)).argmin()))
+        # The root keeps its full length: a body that shrinks as a whole is the next size down.
+        full = np.abs(np.subtract(self.grid.scales, 1)).argmin()
+        self.prior = replace(structure.prior, root_scale=np.eye(len(self.grid.scales))[full])
 
     @classmethod
     def by_ratio(cls, structure: "Structure") -> Self:
@@ -144,13 +148,16 @@ class Search:
         return float(merits_of(peaks, self.foreground(image, background)).max(initial=-np.inf))
 
     def peaks(self, window: Window, ground_line: float | None, least_score: float, most: int) -> Candidates:
-        body, scan = self.body, self._scan(window, ground_line)
-        scores = scan.best_scores()
+        body, posterior = self.body, Posterior(self.prior, self._evidence(window, ground_line))
+        try:  # counted from the likeliest pose, a score of 0 is no evidence either way
+            scores = posterior.best_scores() - self.prior.likeliest
+        except NoPoseFits:
+            return Candidates.none(body.skeleton)
         cells = np.argwhere((scores > least_score) & (scores == cv2.dilate(scores, np.ones((3, 3)))))
         cells = cells[np.argsort(-scores[*cells.T], kind="stable")[:most]]
         if not len(cells):
             return Candidates.none(body.skeleton)
-        states, views = scan.best_at(cells)
+        states, views, _ = posterior.best_at(cells)
         keypoints = body.keypoints(states, views)
         outlines = body.outlines(*body.skeleton.segments(keypoints), body.template_of[views])
         sizes = np.full(len(cells), box_size(window.box))
@@ -168,22 +175,19 @@ class Search:
             for region in [whole] if patches is None else near_foreground(patches, size):
                 for tile in tiles(region, size, self.grid, image.shape):
                     yield Window(
-                        image, (0, 0, 0, size), background, self.grid, 0, tile, planes=self.tree.planes
+                        image, (0, 0, 0, size), background, self.grid, 0, tile, planes=self.prior.planes
                     )
 
-    def _scan(self, window: Window, ground_line: float | None) -> Scan:
-        scan = Scan(self.tree, window.shape)
-        for source in self.structure.sources:
-            if isinstance(source, ScoredSource) and type(source).evidence is ScoredSource.evidence:
-                scan.add_scores(source.scores(window, self.tree.planes), source.table)
-            else:
-                scan.add_evidence(source.evidence(window))
+    def _evidence(self, window: Window, ground_line: float | None) -> np.ndarray:
+        evidence = self.structure.summed_evidence(window)
         if ground_line is not None:
             if not np.isfinite(ground_line) or not self.knees:
                 raise InputError("ground_line must be a row of the picture, and needs a skeleton with knees")
             rows = np.ceil((ground_line - window.origin[1]) * window.scale / self.grid.step)
-            scan.forbid(np.unique(self.body.template_of[:, self.knees]), int(min(rows, window.shape[0])))
-        return scan
+            evidence[self.body.template_of[:, self.knees], :, :, : int(np.clip(rows, 0, window.shape[0]))] = (
+                _FORBIDDEN
+            )
+        return evidence
 
     def foreground(self, image: np.ndarray, background: np.ndarray | None) -> np.ndarray | None:
         if background is None:

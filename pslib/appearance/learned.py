@@ -27,10 +27,10 @@ class Learned(Source):
         super().__init__(body, settings, learned)
         self.network = Network(learned["graph"].tobytes(), body.skeleton, settings.network, "resnet18")
         self.head = None
-        if settings.network.backbone == "dinov2":
+        if (backbone := settings.network.backbone) != "resnet18":
             if "head" not in learned:
                 raise InputError("network.backbone: this takes effect in training, so train again with it")
-            self.head = Network(learned["head"].tobytes(), body.skeleton, settings.network, "dinov2")
+            self.head = Network(learned["head"].tobytes(), body.skeleton, settings.network, backbone)
         self.sides = "body" if learned["own_sides"] else "picture"
 
     @classmethod

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from pslib.appearance.pixels import GREY, centred, colour_difference
 from pslib.body.boxes import Box, box_size
-from pslib.settings_network import Backbone
+from pslib.settings import Backbone
 
 DIRECTIONS = 16  # of each limb's map
-GREY = 128  # beyond the picture's edge, and the foreground channel when there is no background
 NOBODY = 4.0  # is taken from the person map's logits, so that an untrained map sees nobody
 _MARGIN = 0.14  # of the person's size, on each side of the box
 
@@ -40,38 +40,16 @@ class Layout:
         return 2 * self.cell * int(np.ceil(cells / 2 - 1e-6))
 
 
-LAYOUTS: dict[Backbone, Layout] = {"resnet18": Layout(8, 15.5), "dinov2": Layout(14, 14.0)}
-
-
-def centred(centre: tuple[float, float], scale: float, shape: tuple[int, int]) -> np.ndarray:
-    """The 2×3 map that scales a picture and puts `centre` in the middle of a crop, width by height."""
-    x, y = ((side - 1) / 2 - scale * at for side, at in zip(shape, centre))
-    return np.array([[scale, 0, x], [0, scale, y]])
-
-
-def moved(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    return points @ matrix[:, :2].T + matrix[:, 2]
-
-
-def cut(image: np.ndarray, matrix: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """The crop that a scale and shift make of a picture, without aliasing however much it shrinks."""
-    scale, step = matrix[0, 0], int(0.9 / matrix[0, 0] + 0.5)
-    if step > 1:
-        start = np.maximum(-matrix[:, 2] / scale - step, 0).astype(int)
-        stop = np.maximum((shape - matrix[:, 2]) / scale + 2 * step, 0).astype(int)
-        region = image[start[1] : stop[1], start[0] : stop[0]]
-        rows, columns = region.shape[0] // step, region.shape[1] // step
-        if rows and columns:
-            whole = region[: rows * step, : columns * step]
-            image = cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
-            matrix = np.column_stack([matrix[:, :2] * step, moved(start + (step - 1) / 2, matrix)])
-    return cv2.warpAffine(image, matrix, shape, borderValue=(GREY,) * 3)
+LAYOUTS: dict[Backbone, Layout] = {
+    "resnet18": Layout(8, 15.5),
+    "dinov2-small": Layout(14, 14.0),
+    "dinov2-base": Layout(14, 15.5),
+}
 
 
 def foreground(rgb: np.ndarray, background: np.ndarray) -> np.ndarray:
     """How far each pixel is from the empty scene, as uint8: GREY is in doubt."""
-    red, green, blue = cv2.split(cv2.absdiff(rgb, background))
-    return cv2.convertScaleAbs(cv2.max(cv2.max(red, green), blue), alpha=5)
+    return cv2.convertScaleAbs(colour_difference(rgb, background), alpha=5)
 
 
 def channels(rgb: np.ndarray, changed: np.ndarray | None) -> np.ndarray:

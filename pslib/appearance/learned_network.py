@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, Self
 import cv2
 import numpy as np
 
-from pslib.appearance.learned_crop import DIRECTIONS, GREY, LAYOUTS, channels, cut, foreground
+from pslib.appearance.learned_crop import DIRECTIONS, LAYOUTS, channels, foreground
+from pslib.appearance.pixels import GREY, cut
 from pslib.body.boxes import Box
 from pslib.body.skeleton import Skeleton
-from pslib.settings_network import Backbone, NetworkSettings
+from pslib.settings import Backbone, NetworkSettings
 
 FLOOR = 1e-5  # the least probability of a joint's place
 _LEAST_FOREGROUND = 0.04  # of a crop. Whoever shows less has stood still, and is part of the background
@@ -75,10 +76,10 @@ class Network:
     def run(self, pixels: np.ndarray) -> list[np.ndarray]:
         """(N, H, W, 4) uint8 -> the logits of joints, limbs, swaps and people."""
         inputs = {"pixels": pixels}
-        if self.backbone == "dinov2":
+        if self.backbone != "resnet18":
             from pslib.training.backbones import load_dino
 
-            inputs["features"] = load_dino(self.settings.backbone_folder).features(pixels)
+            inputs["features"] = load_dino(self.backbone, self.settings.backbone_folder).features(pixels)
         return self._session.run(None, inputs)
 
     def look(self, image: np.ndarray, box: Box, background: np.ndarray | None, turns: int = 0) -> Maps:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pslib.appearance.learned_crop import LAYOUTS, NOBODY, centred, channels, cut
+from pslib.appearance.learned_crop import LAYOUTS, NOBODY, channels
 from pslib.appearance.learned_network import Maps, Network
+from pslib.appearance.pixels import centred, cut
 from pslib.body.boxes import Box, box_size, intersection, iou
 
 _OCTAVE = 3.6  # one pass finds people whose sizes differ by this much

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pslib.appearance.learned_crop import GREY, Layout, channels, foreground, moved
+from pslib.appearance.learned_crop import Layout, channels, foreground
+from pslib.appearance.pixels import GREY, moved
 from pslib.body.boxes import box_size, joint_box
 from pslib.body.skeleton import Skeleton
 from pslib.training.networks import TAUGHT
@@ -272,7 +273,7 @@ class Augmenter:
         def size_between(smallest: float, largest: float) -> float:
             return self.layout.person_pixels * np.exp(random.uniform(np.log(smallest), np.log(largest)))
 
-        if self.mix.close_up and self._chance(self.mix.close_up):
+        if self._chance(self.mix.close_up):
             self._close_up(canvas, subject)
             return
         kind = random.random() if self.backdrops else 1.0

@@ -13,13 +13,21 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pslib.errors import InputError
-from pslib.settings_network import Backbone
+from pslib.settings import Backbone
 
 WEIGHTS_FILE = "model.safetensors"
 PUBLISHED: dict[Backbone, tuple[str, str]] = {  # repository and SHA-256
     "resnet18": ("timm/resnet18.a1_in1k", "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"),
-    "dinov2": ("facebook/dinov2-small", "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"),
+    "dinov2-small": (
+        "facebook/dinov2-small",
+        "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    ),
+    "dinov2-base": (
+        "facebook/dinov2-base",
+        "d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841",
+    ),
 }
+_WIDTHS: dict[Backbone, int] = {"dinov2-small": 384, "dinov2-base": 768}
 IMAGENET_MEAN, IMAGENET_SPREAD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
 # bfloat16 is five times as fast as float32 where the processor has it, and far slower where it does not.
 HALF = torch.cpu._is_avx512_bf16_supported()
@@ -31,7 +39,7 @@ def pretrained(backbone: Backbone, folder: str | None = None) -> dict[str, Tenso
     if folder is not None:
         path = Path(folder).expanduser() / WEIGHTS_FILE
     else:
-        path = _download(repository, "backbone" if backbone == "dinov2" else "imagenet")
+        path = _download(repository, "imagenet" if backbone == "resnet18" else "backbone")
         if pooch.file_hash(str(path)) != checksum:
             raise InputError(f"{path}: not the recorded weights of {repository}; delete it and try again")
     try:
@@ -51,13 +59,14 @@ def _download(repository: str, setting: str) -> Path:
 
 
 class Dino(nn.Module):
-    """DINOv2-small (Oquab et al., 2023) on torch's own fused transformer layers."""
+    """DINOv2 (Oquab et al., 2023) on torch's own fused transformer layers."""
 
-    PATCH, WIDTH, TAPS = 14, 384, (5, 8, 11)
+    PATCH, TAPS = 14, (7, 9, 11)
 
-    def __init__(self, weights: dict[str, Tensor]) -> None:
+    def __init__(self, weights: dict[str, Tensor], width: int) -> None:
         super().__init__()
-        self.patches = nn.Conv2d(3, self.WIDTH, self.PATCH, self.PATCH)
+        self.width, self.channels = width, len(self.TAPS) * width
+        self.patches = nn.Conv2d(3, width, self.PATCH, self.PATCH)
         self.patches.load_state_dict(_under(weights, "embeddings.patch_embeddings.projection."))
         self.layers = nn.ModuleList(self._layer(_under(weights, f"encoder.layer.{n}.")) for n in range(12))
         self.dtype = torch.bfloat16 if HALF else torch.float32
@@ -69,7 +78,7 @@ class Dino(nn.Module):
 
     def _layer(self, weights: dict[str, Tensor]) -> nn.Module:
         layer = nn.TransformerEncoderLayer(
-            self.WIDTH, 6, 4 * self.WIDTH, 0.0, "gelu", 1e-6, batch_first=True, norm_first=True
+            self.width, self.width // 64, 4 * self.width, 0.0, "gelu", 1e-6, batch_first=True, norm_first=True
         )
         state = {name: value for name, value in weights.items() if name.startswith("norm")}
         for kind, shape in (("weight", (-1, 1)), ("bias", (-1,))):
@@ -88,7 +97,7 @@ class Dino(nn.Module):
 
     @torch.no_grad()
     def forward(self, pixels: Tensor) -> Tensor:
-        """(N, H, W, 3 or 4) uint8 -> (N, H / 14, W / 14, 1152): three layers' tokens, each normalised."""
+        """(N, H, W, 3 or 4) uint8 -> (N, H / 14, W / 14, channels): three layers' tokens, each normalised."""
         rgb = (pixels[..., :3] - torch.tensor(IMAGENET_MEAN)) / torch.tensor(IMAGENET_SPREAD)
         patches = self.patches(rgb.permute(0, 3, 1, 2).to(self.dtype))
         tokens = patches.flatten(2).transpose(1, 2) + self._positions(*patches.shape[2:])
@@ -97,7 +106,7 @@ class Dino(nn.Module):
         for number, layer in enumerate(self.layers):
             tokens = layer(tokens)
             if number in self.TAPS:
-                taps.append(functional.layer_norm(tokens[:, 1:], (self.WIDTH,)))
+                taps.append(functional.layer_norm(tokens[:, 1:], (self.width,)))
         return torch.cat(taps, dim=2).unflatten(1, patches.shape[2:])
 
     def features(self, pixels: np.ndarray) -> np.ndarray:
@@ -105,13 +114,13 @@ class Dino(nn.Module):
 
 
 @cache
-def load_dino(folder: str | None = None) -> Dino:
-    weights = pretrained("dinov2", folder)
+def load_dino(backbone: Backbone, folder: str | None) -> Dino:
+    weights = pretrained(backbone, folder)
     try:
         with torch.random.fork_rng():  # so that training does not depend on whether this is cached
-            return Dino(weights)
+            return Dino(weights, _WIDTHS[backbone])
     except (KeyError, RuntimeError) as error:
-        raise InputError(f"{folder}: these are not weights of {PUBLISHED['dinov2'][0]}") from error
+        raise InputError(f"{folder}: these are not weights of {PUBLISHED[backbone][0]}") from error
 
 
 def _under(weights: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:

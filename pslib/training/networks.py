@@ -7,9 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from pslib.appearance.learned_crop import DIRECTIONS, GREY
+from pslib.appearance.learned_crop import DIRECTIONS
+from pslib.appearance.pixels import GREY
 from pslib.body.skeleton import Skeleton
-from pslib.training.backbones import IMAGENET_SPREAD, Dino
+from pslib.training.backbones import IMAGENET_SPREAD
 
 TAUGHT = 48  # channels of the teacher's features that `fast` learns to predict
 
@@ -153,9 +154,9 @@ class Pupil(nn.Module):
 class AccurateNetwork(nn.Module):
     """What `accurate` learns on top of the frozen backbone."""
 
-    def __init__(self, skeleton: Skeleton) -> None:
+    def __init__(self, skeleton: Skeleton, channels: int) -> None:
         super().__init__()
-        self.tokens = Unit(len(Dino.TAPS) * Dino.WIDTH, 192, 1)
+        self.tokens = Unit(channels, 192, 1)
         self.drop = nn.Dropout2d(0.15)
         self.glance = nn.Sequential(nn.Conv2d(4, 32, 7, 7), nn.ReLU(), nn.Conv2d(32, 192, 2, 2))
         self.head = Head(skeleton, 192, 192, 128)
@@ -163,4 +164,6 @@ class AccurateNetwork(nn.Module):
     def forward(self, pixels: Tensor, features: Tensor) -> Outputs:
         """(N, H, W, 4) uint8, with sides that divide by 28, and the backbone's features of it."""
         fine = (self.tokens(self.drop(features.permute(0, 3, 1, 2))) + self.glance(_centred(pixels))).relu_()
+        if self.training:  # with cells blanked at random, the head learns to read a joint from those round it
+            fine = fine * functional.dropout(torch.ones_like(fine[:, :1]), 0.3)
         return self.head(fine, functional.avg_pool2d(fine, 2))

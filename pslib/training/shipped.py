@@ -10,16 +10,18 @@ from pslib.appearance.source import Arrays, Examples
 from pslib.body.truth import joint_errors, strict_pcp
 from pslib.data.archive import SHIPPED, under
 from pslib.data.dataset import Dataset, Picture
+from pslib.data.files import parse_assignments
 from pslib.data.named import load_named, person_free, split
 from pslib.data.pictures import read_people
 from pslib.model import Model, learn
 from pslib.recipes import recipe_settings
 from pslib.selection.calibration import Calibration
+from pslib.settings import Settings
 from pslib.training.learning import learn_network, shipped_network
 
 SETTINGS: dict[str, dict[str, float | str]] = {
-    "fast": {"network.start": "imagenet", "network.steps": 12_000, "network.presence": 0.6},
-    "accurate": {"network.steps": 0, "network.head_steps": 4800, "network.presence": 0.6},
+    "fast": {"start": "imagenet", "steps": 12_000, "head_steps": 1000, "presence": 0.6},
+    "accurate": {"steps": 0, "head_steps": 3200, "presence": 0.6},
 }
 
 
@@ -33,19 +35,18 @@ def joined(datasets: list[Dataset]) -> Dataset:
     return replace(datasets[0], name="parse+lsp", sides="picture").with_people(people)
 
 
-def train_network(recipe: str) -> Arrays:
+def train_network(recipe: str, settings: Settings) -> Arrays:
     parse, lsp = photos("fit")
     parse = replace(parse, pictures=(*parse.pictures, *map(Picture, person_free("train"))))
-    small = shipped_network() if recipe == "accurate" else None
-    return learn_network([parse, lsp], None, recipe_settings(recipe, SETTINGS[recipe]), small)
+    return learn_network([parse, lsp], None, settings, shipped_network() if recipe == "accurate" else None)
 
 
-def assemble(recipe: str, network: Arrays) -> Model:
+def assemble(recipe: str, settings: Settings, network: Arrays) -> Model:
     """Fit the tree round a trained network, and calibrate on the photos that were held out."""
-    settings = recipe_settings(recipe, SETTINGS[recipe] | {"network.steps": 0, "network.head_steps": 0})
-    model = learn(recipe, Examples(joined(photos("fit")), None, settings, under("source/learned", network)))
+    finished = settings.changed({"network": {"steps": 0, "head_steps": 0}})
+    model = learn(recipe, Examples(joined(photos("fit")), None, finished, under("source/learned", network)))
     learned = model.learned | under("calibration", _calibration(model)._asdict())
-    return replace(model, settings=recipe_settings(recipe, SETTINGS[recipe]), learned=learned)
+    return replace(model, settings=settings, learned=learned)
 
 
 def _calibration(model: Model) -> Calibration:
@@ -69,10 +70,14 @@ def main() -> None:
     )
     parser.add_argument("--recipe", choices=list(SETTINGS), default="fast")
     parser.add_argument("-o", "--output", type=Path, help="default for `fast`: the shipped model's own file")
+    parser.add_argument("--set", action="append", default=[], dest="changes", metavar="NAME=VALUE")
     arguments = parser.parse_args()
     if arguments.output is None and arguments.recipe != "fast":
         parser.error("give an output: only a `fast` model can ship")
-    assemble(arguments.recipe, train_network(arguments.recipe)).save(arguments.output or SHIPPED)
+    changes = {"network": SETTINGS[arguments.recipe]} | parse_assignments(arguments.changes)
+    settings = recipe_settings(arguments.recipe, changes)
+    network = train_network(arguments.recipe, settings)
+    assemble(arguments.recipe, settings, network).save(arguments.output or SHIPPED)
 
 
 if __name__ == "__main__":

@@ -5,20 +5,17 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-import torch
 
 from pslib.appearance.examples import mismatch
-from pslib.appearance.learned_crop import Layout, cut, moved
+from pslib.appearance.learned_crop import Layout
+from pslib.appearance.pixels import cut, moved
 from pslib.body.boxes import box_size, joint_box
 from pslib.body.skeleton import Skeleton
 from pslib.data.dataset import Dataset, Person, Picture
 from pslib.data.pictures import read_pictures
 from pslib.errors import InputError
-from pslib.training.backbones import Dino
-from pslib.training.networks import TAUGHT
 
 _REACH = 1.1  # of a patch from its person's centre, in person sizes
-_TEACHER_CELLS = 17  # along a person's size
 
 
 @dataclass(eq=False)
@@ -103,32 +100,3 @@ def silhouette(rgb: np.ndarray, keypoints: np.ndarray, skeleton: Skeleton) -> np
             rgb[near].copy(), seeds[near].copy(), (0, 0, 1, 1), *models, 1, cv2.GC_INIT_WITH_MASK
         )[0]
     return cv2.GaussianBlur(255 * (seeds & 1), (3, 3), 0)
-
-
-def teach(subjects: list[Subject], backdrops: list[Patch], teacher: Dino) -> None:
-    """Give each patch the main components of the teacher's features, which say what lies where.
-
-    The teacher looks once; augmentation then warps its features with the picture.
-    """
-    patches: list[Patch] = [*subjects, *backdrops]
-    sizes = [box_size(joint_box(one.keypoints)) for one in subjects]
-    sizes += [0.7 * max(one.rgb.shape) for one in backdrops]
-    features, on_people = [], []
-    for patch, size in zip(patches, sizes):
-        columns, rows = (max(round(side * _TEACHER_CELLS / size), 2) for side in patch.rgb.shape[1::-1])
-        pixels = cv2.resize(
-            patch.rgb, (columns * Dino.PATCH, rows * Dino.PATCH), interpolation=cv2.INTER_CUBIC
-        )
-        features.append(teacher.features(pixels[None])[0, ..., -Dino.WIDTH :].astype(np.float16))
-        if isinstance(patch, Subject):
-            covered = cv2.resize(patch.mask, (columns, rows), interpolation=cv2.INTER_AREA) > 30
-            # Less each person's mean, so that the components tell parts apart, not one sport from another.
-            on_people.append(features[-1][covered] - 0.8 * features[-1][covered].mean(axis=0))
-    rows_of_people = torch.from_numpy(np.concatenate(on_people)).float()
-    variances, axes = torch.linalg.eigh(rows_of_people.T.cov())
-    projection = (axes[:, -TAUGHT:] / variances[-TAUGHT:] ** 0.25).numpy()
-    taught = [one @ projection for one in features]
-    everything = np.concatenate([one.reshape(-1, TAUGHT) for one in taught])
-    mean, spread = everything.mean(axis=0), np.sqrt(everything.var(axis=0).mean())
-    for patch, one in zip(patches, taught):
-        patch.taught = (one - mean) / spread

@@ -11,8 +11,9 @@ import pytest
 
 import pslib
 from pslib.appearance.examples import Examples
-from pslib.appearance.learned_crop import LAYOUTS, cut, moved
+from pslib.appearance.learned_crop import LAYOUTS
 from pslib.appearance.learned_network import Maps
+from pslib.appearance.pixels import cut, moved
 from pslib.body.boxes import box_size, iou, joint_box
 from pslib.body.skeleton import HUMAN
 from pslib.body.truth import strict_pcp
@@ -157,7 +158,7 @@ def test_a_pickled_copy_gives_the_same(model, people):
 
 def test_a_fast_model_cannot_be_set_to_be_accurate(model, people):
     with pytest.raises(InputError, match="train again"):
-        model.with_settings({"network.backbone": "dinov2"}).estimate(people[0][1])
+        model.with_settings({"network.backbone": "dinov2-base"}).estimate(people[0][1])
 
 
 @pytest.mark.parametrize(("turn", "scale"), [(0, 1), (90, 0.5), (180, 6)])

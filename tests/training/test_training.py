@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -11,11 +12,13 @@ from pslib.body.boxes import box_size, joint_box  # noqa: E402
 from pslib.body.skeleton import HUMAN, Part, Skeleton  # noqa: E402
 from pslib.data.pictures import read_people  # noqa: E402
 from pslib.errors import InputError  # noqa: E402
-from pslib.training import backbones, networks  # noqa: E402
+from pslib.training import backbones, fitting, learning, networks  # noqa: E402
 from pslib.training.augment import Augmenter, Mix  # noqa: E402
 from pslib.training.export import export, quantise, weights_of  # noqa: E402
 from pslib.training.losses import joint_loss  # noqa: E402
 from pslib.training.subjects import Subject  # noqa: E402
+
+SMALL = {"backbone": "dinov2-small", "head_steps": 2}
 
 
 def errors(model, dataset):
@@ -115,7 +118,7 @@ def test_a_skeleton_of_ones_own_with_unlabelled_joints(scenes):
 
 
 def test_accurate_trains_saves_and_runs_on_a_backbone_in_a_folder(scenes, dino_folder, tmp_path):
-    settings = {"network": {"steps": 0, "head_steps": 2, "backbone_folder": dino_folder}}
+    settings = {"network": {"steps": 0, **SMALL, "backbone_folder": dino_folder}}
     pslib.train(scenes.with_people(scenes.people[:6]), "accurate", settings).save(tmp_path / "big.pslib")
     model, tested = pslib.load(tmp_path / "big.pslib"), scenes.with_people(scenes.people[-3:])
     with_head, without = errors(model, tested), errors(model.with_settings({"network.head_share": 0}), tested)
@@ -123,10 +126,43 @@ def test_accurate_trains_saves_and_runs_on_a_backbone_in_a_folder(scenes, dino_f
     assert not np.allclose(with_head, without)
 
 
+def test_from_imagenet_the_small_network_learns_what_the_head_sees(scenes, dino_folder, monkeypatch):
+    taught = []
+    norms = ["bn1", *(f"layer1.{block}.bn{n}" for block in (0, 1) for n in (1, 2))]
+    imagenet = {"conv1.weight": 0.05 * torch.randn(64, 3, 7, 7)} | {
+        f"{one}.bias": torch.rand(64) for one in norms
+    }
+    monkeypatch.setattr(learning, "pretrained", lambda *_: imagenet)
+    monkeypatch.setattr(learning, "load_dino", lambda *_: backbones.load_dino("dinov2-small", dino_folder))
+    monkeypatch.setattr(fitting, "taught_loss", lambda ours, theirs: taught.append(theirs) or ours.mean())
+    settings = {"network": {"start": "imagenet", "steps": 2, "head_steps": 2}}
+    model = pslib.train(scenes.with_people(scenes.people[:6]), "fast", settings, calibrate=False)
+    assert [one[..., :-1].std() > 0.3 for one in taught] == [True, True]
+    assert not [name for name in model.learned if name.endswith("head")]
+    with pytest.raises(InputError, match="needs some training"):
+        pslib.train(scenes, "fast", {"network": {"start": "imagenet", "steps": 0}})
+
+
+def test_the_backbone_sees_new_examples_while_few_are_kept(monkeypatch):
+    monkeypatch.setattr(fitting, "_MOST_KEPT", 40)
+    monkeypatch.setattr(
+        fitting, "tensors", lambda *_: ({"pixels": torch.full((4, 1), n)} for n in range(999))
+    )
+    torch.manual_seed(0)
+    seen = [batch["pixels"] for batch in islice(fitting._replayed(torch.Tensor.float, None, 200), 200)]
+    assert all(len(one) == fitting.BATCH and one.max() - one.min() < 10 for one in seen)
+    assert seen[-1].max() == pytest.approx(200 * fitting.BATCH / 4 / fitting._REPLAYS, rel=0.15)
+
+
+def test_weights_of_another_size_are_refused(dino_folder):
+    with pytest.raises(InputError, match="not weights of facebook/dinov2-base"):
+        backbones.load_dino("dinov2-base", dino_folder)
+
+
 def test_missing_or_wrong_weights_are_named(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="cannot read the weights"):
-        backbones.pretrained("dinov2", str(tmp_path))
+        backbones.pretrained("dinov2-small", str(tmp_path))
     (tmp_path / "other").write_bytes(b"something else")
     monkeypatch.setattr(backbones, "hf_hub_download", lambda *_: tmp_path / "other")
     with pytest.raises(InputError, match="not the recorded weights"):
-        backbones.pretrained("dinov2")
+        backbones.pretrained("dinov2-small")

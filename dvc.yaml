@@ -121,7 +121,7 @@ stages:
     deps:
       [notebooks/10_loops.ipynb, data/prepared, pslib/stages/loops.py, pslib/stages/loops_claims.py,
        pslib/stages/loops_figures.py, pslib/stages/loops_skin.py, pslib/stages/loops_statistics.py,
-       pslib/loops, pslib/settings_loops.py, pslib/default.pslib, pslib/workbench, pslib/appearance, pslib/body,
+       pslib/loops, pslib/default.pslib, pslib/workbench, pslib/appearance, pslib/body,
        pslib/data, pslib/inference, pslib/selection, pslib/settings.py, pslib/structure.py, pslib/evaluation,
        pslib/scene, pslib/model.py, pslib/parallel.py, pslib/recipes.py]
     outs: [reports/current/10_loops.html, reports/current/10_loops]

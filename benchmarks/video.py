@@ -27,7 +27,7 @@ import psutil
 import pslib
 from pslib import parallel
 from pslib.appearance.cues import foreground_share
-from pslib.appearance.window import colour_difference
+from pslib.appearance.pixels import colour_difference
 from pslib.body.boxes import box_size, iou, joint_box, match_boxes
 from pslib.body.skeleton import HUMAN
 from pslib.data.campus import TEST_FROM, standard_sample

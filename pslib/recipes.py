@@ -22,7 +22,7 @@ _FAST = {
     "selection": "posterior",
     "rescoring": {"tree": 0, "overlap": 0, "unexplained": 0, "clothing": 0, "whole_body": 0},
 }
-_ACCURATE = _FAST | {"selection": "rescored", "sharpness": 2.0, "network": {"backbone": "dinov2"}}
+_ACCURATE = _FAST | {"selection": "rescored", "sharpness": 2.0, "network": {"backbone": "dinov2-base"}}
 
 RECIPES: dict[str, dict[str, Any]] = {"thesis": {}, "fast": _FAST, "accurate": _ACCURATE, "loops": {}}
 

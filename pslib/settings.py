@@ -7,11 +7,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from pslib.body.grid import Grid
 from pslib.errors import InputError, first_problem
-from pslib.settings_loops import LoopsSettings
-from pslib.settings_network import NetworkSettings
 
 MOST_SAMPLES = 100_000
 Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0, le=100)]
+Backbone = Literal["resnet18", "dinov2-small", "dinov2-base"]
+Space = Literal["rgb", "lab", "hsv"]
 
 # The thesis's names for its appearance models (§5.1.2).
 LETTERS = {
@@ -30,12 +31,18 @@ AFTER_TRAINING = {
 }
 # With these, nothing but the prior learns differently.
 PRIOR_ONLY = {"prior", "lambda_mixing", "pyramid_levels", "lean_slack", "root_scale"}
+# The other settings of LOOPS can change on a trained model.
+LOOPS_TRAINING = ("crops", "patches", "features", "trees", "leaves", "skin_source", "skin_landmarks")
 
 
-class Rescoring(BaseModel):
-    """The weight of each thing that a tree cannot see. A term with weight 0 is not computed."""
+class Section(BaseModel):
+    """Parameters that cannot change, and among which a misspelt name is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Rescoring(Section):
+    """The weight of each thing that a tree cannot see. A term with weight 0 is not computed."""
 
     tree: float = Field(0.0, ge=-1, le=10)
     overlap: float = Field(2.0, ge=0, le=1000)
@@ -46,10 +53,55 @@ class Rescoring(BaseModel):
     refine: bool = True
 
 
-class Settings(BaseModel):
-    """Lengths are in the grid's pixels."""
+class NetworkSettings(Section):
+    """Of learned evidence; see docs/models.md."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    backbone: Backbone = "resnet18"  # a DINOv2 adds a head on that backbone to the small network
+    backbone_folder: str | None = None
+    imagenet_folder: str | None = None
+    start: Literal["shipped", "imagenet"] = "shipped"
+    steps: int | None = Field(None, ge=0, le=1_000_000)  # None: by the number of labels
+    head_steps: int | None = Field(None, ge=0, le=1_000_000)
+
+    joint_weight: float = Field(1.0, ge=0, le=10)
+    limb_weight: float = Field(1.0, ge=0, le=10)
+    head_share: float = Field(0.5, ge=0, le=1)
+    mirror: bool = False
+    polish: bool = True
+
+    presence: float = Field(0.5, gt=0, lt=1)
+    smallest_person: int = Field(45, ge=16)
+
+
+class LoopsSettings(Section):
+    """Of the LOOPS recipe, and of the skin model; see docs/loops.md."""
+
+    crops: int = Field(1440, ge=20, le=5000)
+    patches: int = Field(100, ge=1, le=500)
+    features: int = Field(500, ge=10, le=1500)
+    trees: int = Field(120, ge=1, le=1000)
+    leaves: int = Field(32, ge=2, le=128)
+
+    skin_source: Literal["labels", "table"] = "labels"
+    skin_landmarks: tuple[str, ...] = ("head_top", "right_wrist", "left_wrist")
+    skin_space: Space = "hsv"
+    skin_gaussians: Literal[1, 2] = 2
+    skin_blur: float = Field(6.0, gt=0, le=50)
+    skin_weight: float = Field(0.4, ge=0, le=1)
+
+    detector_weight: float = Field(5.0, gt=0, le=100)
+    variance_weight: Weight = 0.0
+    symmetry_weight: Weight = 0.0
+    foreground_weight: Weight = 0.0
+    midpoint_weight: Weight = 1.0
+    offset_weight: Weight = 1.0
+
+    candidates: int = Field(150, ge=1, le=1000)
+    refine: bool = True
+
+
+class Settings(Section):
+    """Lengths are in the grid's pixels."""
 
     grid: Grid = Grid()
     box_margin: float = Field(6.0, ge=0, le=200)

@@ -21,7 +21,7 @@ LAYERS = [
     {"selection"},
     {"appearance", "inference"},
     {"data", "settings"},
-    {"body", "settings_loops", "settings_network", "parallel"},
+    {"body", "parallel"},
     {"errors", "compiling", "forking"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}

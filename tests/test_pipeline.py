@@ -23,8 +23,6 @@ INERT = {
     "errors.py",
     "compiling.py",
     "parallel.py",
-    "settings_loops.py",
-    "settings_network.py",
 }
 
 

@@ -12,7 +12,7 @@ from pslib.appearance.cues import colour_cone, is_grey
 from pslib.appearance.examples import Examples
 from pslib.data.archive import inside, under
 from pslib.errors import InputError
-from pslib.settings_loops import LoopsSettings, Space
+from pslib.settings import LoopsSettings, Space
 
 SPACES: tuple[Space, ...] = ("rgb", "lab", "hsv")
 VARIANTS = tuple((space, gaussians) for space in SPACES for gaussians in (1, 2))

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit, uint64
 
 from pslib.loops.patches import LEVELS, REACH
-from pslib.settings_loops import LoopsSettings
+from pslib.settings import LoopsSettings
 
 _TOTAL_RATE, _MOST_RATE = 14.0, 0.4  # fewer trees take longer steps
 

@@ -21,8 +21,7 @@ from pslib.loops.layout import Layout
 from pslib.loops.patches import CELL, CHANNELS, Patches, filtered, mirrored
 from pslib.loops.shape import Shape
 from pslib.loops.view import View, scaled_window
-from pslib.settings import Settings
-from pslib.settings_loops import FOR_TRAINING
+from pslib.settings import LOOPS_TRAINING, Settings
 
 # The report's H is only proportional to the log odds. These factors suit its weights of 5 and 1.
 _LANDMARK_UNIT, _MIDPOINT_UNIT = 0.16, 0.6
@@ -42,7 +41,7 @@ class Loops:
 
     def __init__(self, skeleton: Skeleton, settings: Settings, learned: dict[str, np.ndarray]) -> None:
         trained, asked = json.loads(learned["settings"].tobytes()), settings.loops.model_dump(mode="json")
-        for name in FOR_TRAINING:
+        for name in LOOPS_TRAINING:
             if trained[name] != asked[name]:
                 raise InputError(f"loops.{name}: this takes effect in training, so train again with it")
         self.settings, self.layout = settings, Layout(skeleton)
@@ -62,7 +61,7 @@ class Loops:
     def learn(cls, examples: Examples, settings: Settings) -> dict[str, np.ndarray]:
         from pslib.loops.learning import learn_loops
 
-        text = settings.loops.model_dump_json(include=set(FOR_TRAINING)).encode()
+        text = settings.loops.model_dump_json(include=set(LOOPS_TRAINING)).encode()
         learned = under("skin", learn_skin(examples, settings.loops)) | learn_loops(examples, settings)
         return learned | {"settings": np.frombuffer(text, np.uint8)}
 

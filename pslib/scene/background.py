@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from pslib.appearance.window import colour_difference
+from pslib.appearance.pixels import colour_difference
 
 _PROBES = (128, 96)  # light and motion are judged at this many points, across and down
 _LIGHT_REACH = 25  # in half-size probes: a change of light is wider than half of this, a person narrower

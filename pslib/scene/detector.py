@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pslib.appearance.examples import Examples
-from pslib.appearance.window import colour_difference
+from pslib.appearance.pixels import colour_difference
 from pslib.body.boxes import Box, box_size, iou
 
 _MOST_EXAMPLES = 100

@@ -11,9 +11,8 @@ from pslib.data.pictures import read_people
 from pslib.evaluation.measures import Interval
 from pslib.evaluation.trials import Scores, Trial, run_trials
 from pslib.model import Model
-from pslib.settings import Settings
+from pslib.settings import Section, Settings
 from pslib.workbench.comparing import SHIPPED, applies, listed, milliseconds, points, share, try_model
-from pslib.workbench.params import Section
 from pslib.workbench.show import percent
 from pslib.workbench.sources import Data
 

@@ -15,9 +15,9 @@ from pslib.body.shapes import Body
 from pslib.data.pictures import read_people
 from pslib.errors import InputError
 from pslib.inference.posterior import Posterior
+from pslib.settings import Section
 from pslib.structure import Structure
 from pslib.workbench.figures import draw_trapezoids, gallery, show_picture, spaced
-from pslib.workbench.params import Section
 from pslib.workbench.style import BLACK, BLUE, GREY, RED, SKY, WIDTH
 
 _THESIS_PART = "right_upper_leg"

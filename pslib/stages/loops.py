@@ -19,9 +19,8 @@ from pslib.evaluation.measures import interval, landmark_errors, mean_pose, stri
 from pslib.evaluation.timing import cpu_seconds_each, mediapipe_seconds
 from pslib.loops.view import View
 from pslib.model import Model
-from pslib.settings_loops import LoopsSettings, Weight
+from pslib.settings import LoopsSettings, Section, Weight
 from pslib.stages.loops_statistics import Estimate, resamples, spell
-from pslib.workbench.params import Section
 from pslib.workbench.sources import Data, thinned
 
 Variant = tuple[tuple[str, Any], ...]  # changes to the settings

@@ -18,10 +18,10 @@ from pslib.data.pictures import read_people
 from pslib.evaluation.crossvalidation import Boxes
 from pslib.evaluation.measures import Interval
 from pslib.evaluation.trials import Scores, Trial, run_trials
-from pslib.settings import Settings
+from pslib.settings import Section, Settings
 from pslib.stages.boxes import BoxChoice
 from pslib.workbench.figures import draw_trapezoids, gallery, show_picture, spaced
-from pslib.workbench.params import Section, flatten
+from pslib.workbench.params import flatten
 from pslib.workbench.show import percent
 from pslib.workbench.style import BLUE, RED, WIDTH
 

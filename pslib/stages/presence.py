@@ -26,9 +26,8 @@ from pslib.evaluation.presence import (
     presence_scores,
 )
 from pslib.model import load
-from pslib.settings import Settings
+from pslib.settings import Section, Settings
 from pslib.workbench.figures import draw_box, draw_sticks, gallery, show_picture
-from pslib.workbench.params import Section
 from pslib.workbench.sources import Data
 from pslib.workbench.style import BLUE, GREEN, GREY, RED, WIDTH
 

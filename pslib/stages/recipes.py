@@ -20,10 +20,9 @@ from pslib.evaluation.measures import mean_pose
 from pslib.evaluation.trials import Scores
 from pslib.model import FEWEST_PEOPLE, Model, learn, learn_and_calibrate
 from pslib.recipes import recipe_settings
-from pslib.settings import Rescoring, Settings
+from pslib.settings import Rescoring, Section, Settings
 from pslib.structure import Structure
 from pslib.workbench.comparing import SHIPPED, Outcome, applicable, judge, shipped_model, try_model
-from pslib.workbench.params import Section
 from pslib.workbench.sources import Data, thinned
 
 MEAN_POSE, THESIS, RESCORED, NO_BOX = "mean pose", "thesis", "thesis, rescored", "shipped, no box"
@@ -65,7 +64,10 @@ class Comparison:
             RESCORED: ("thesis", plain.changed({"selection": "rescored"})),
         }
         for name in options.torch_recipes if options.torch else ():
-            self._recipes[name] = name, recipe_settings(name, {"network.steps": options.steps})
+            self._recipes[name] = (
+                name,
+                recipe_settings(name, dict.fromkeys(("network.steps", "network.head_steps"), options.steps)),
+            )
 
     def models(self) -> dict[str, Model]:
         """Calibrated, and trained on the whole training split. The shipped one learns nothing."""

@@ -19,9 +19,8 @@ from pslib.evaluation.measures import Interval, interval
 from pslib.evaluation.out_of_fold import Unseen, each_picture
 from pslib.evaluation.search import FALSE, Verdict, best_for_each_size, judge, same_people
 from pslib.scene.search import LEAST_SCORE, Found, Search, sizes_between
-from pslib.settings import Settings
+from pslib.settings import Section, Settings
 from pslib.workbench.figures import draw_box, draw_sticks, gallery, show_picture
-from pslib.workbench.params import Section
 from pslib.workbench.sources import Data
 from pslib.workbench.style import GREY, WIDTH
 

@@ -12,9 +12,9 @@ from pydantic import Field, model_validator
 from pslib.data.dataset import Dataset
 from pslib.evaluation.crossvalidation import Boxes
 from pslib.evaluation.trials import Scores, Trial, run_trials
-from pslib.settings import Settings
+from pslib.settings import Section, Settings
 from pslib.stages.boxes import BoxChoice
-from pslib.workbench.params import Section, flatten
+from pslib.workbench.params import flatten
 from pslib.workbench.style import COLOURS, GREY, WIDTH
 
 MEASURES = {"top": "top sample: parts right", "best": "best sample: people with all right"}

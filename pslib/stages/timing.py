@@ -22,9 +22,8 @@ from pslib.data.dataset import Person
 from pslib.evaluation.timing import MediaPipeTimes, cpu_seconds_each, mediapipe_seconds
 from pslib.inference.posterior import Posterior
 from pslib.model import Model
-from pslib.settings import Settings
+from pslib.settings import Section, Settings
 from pslib.structure import Structure
-from pslib.workbench.params import Section
 from pslib.workbench.style import BLACK, BLUE, COLOURS, WIDTH
 
 # Table 5.1: rows and columns that give its numbers of states, and its seconds for appearance and sampling.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import cv2
 import numpy as np
 
-from pslib.appearance.window import colour_difference
+from pslib.appearance.pixels import colour_difference
 from pslib.body.boxes import Box, box_size, grow, intersection, match_boxes
 from pslib.body.pose import Pose
 from pslib.scene.background import EmptyScene, with_shadows

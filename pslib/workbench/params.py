@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from pslib.data.files import read_yaml
 from pslib.errors import InputError, first_problem
@@ -17,12 +17,6 @@ from pslib.settings import Settings
 
 FILE = "params.yaml"
 Checked = TypeVar("Checked", bound=BaseModel)
-
-
-class Section(BaseModel):
-    """The base of every stage's `Params`."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 def project_root() -> Path:

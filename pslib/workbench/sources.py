@@ -17,7 +17,8 @@ from pslib.data.images import write_image
 from pslib.data.labels import read_labels
 from pslib.data.pictures import read_background
 from pslib.errors import InputError
-from pslib.workbench.params import Section, project_root
+from pslib.settings import Section
+from pslib.workbench.params import project_root
 
 GENERATED = "generated"
 NAMES = (GENERATED, *named.NAMES)

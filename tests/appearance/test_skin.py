@@ -10,8 +10,7 @@ from pslib.data.generated import skin_mask_path
 from pslib.data.images import read_image
 from pslib.data.pictures import read_people
 from pslib.errors import InputError
-from pslib.settings import Settings
-from pslib.settings_loops import LoopsSettings
+from pslib.settings import LoopsSettings, Settings
 
 
 def reds_and_anything():

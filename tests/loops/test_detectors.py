@@ -5,7 +5,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from pslib.loops.boosting import Booster
 from pslib.loops.patches import LEVELS, REACH, Patches, filtered, mirrored
-from pslib.settings_loops import LoopsSettings
+from pslib.settings import LoopsSettings
 
 
 def noise(seed, shape=(64, 64, 3)):

@@ -55,7 +55,8 @@ def hottest_kernel() -> dict[str, float]:
     """`mix` beside a large matrix product, which is about the most that this core can multiply and add."""
     source, out = messages.blank((2, 96 * messages.pitch_of(512)), np.float32)
     stretch, turn, turns = np.ones(5, np.float32), np.ones(32, np.float32), np.arange(32)
-    mix = partial(messages.mix, source, stretch, turn, np.zeros((0, 3), np.float32), turns, turns, False, out)
+    boxes = np.zeros((0, 3), np.float32)
+    mix = partial(messages.mix, source, stretch, turn, boxes, turns, turns, np.arange(3), False, out)
     square = np.ones((1024, 1024), np.float32)
     return {
         "mix_gflops": 200 * 2 * 96 * 512 * (3 + 32) / cpu_seconds(lambda: [mix() for _ in range(200)]) / 1e9,

@@ -121,11 +121,12 @@ def _aligned(count: int, like: np.ndarray) -> np.ndarray:
 @_kernel
 def mix(
     source: np.ndarray, stretch: np.ndarray, turn: np.ndarray, boxes: np.ndarray, own: np.ndarray,
-    wanted: np.ndarray, maximum: bool, out: np.ndarray,
+    wanted: np.ndarray, lengths: np.ndarray, maximum: bool, out: np.ndarray,
 ) -> float:  # fmt: skip
     """out[s, o] = the sum of stretch[ds] turn[do] source[s + ds, o + do]. Returns its largest value.
 
-    It reads the `own` orientations and writes the `wanted` ones: the prior rules the others out.
+    It reads the `own` orientations, and writes the `wanted` ones at the foreshortenings in `lengths`:
+    the prior rules the others out.
     """
     scales, turns = (len(stretch) + 1) // 2, len(turn)
     pitch, last = len(source) // (scales * turns), len(wanted) - 1
@@ -135,7 +136,7 @@ def mix(
     sums = _aligned((4 * turns if len(boxes) else 1) * LANES, source)
     largest = zero = _load(ring, 0)
     for cell in range(0, pitch - 16, LANES):
-        for scale in range(scales):
+        for scale in lengths:
             for o in own:
                 total = zero
                 for other in range(uint64(scales)):
@@ -246,19 +247,22 @@ def gather(
     from a leaf to the root kept, and the largest value in each of the root's planes.
     """
     stretch, turn, down, across, boxes = tables
-    (views, parts, turns), planes, pitch = reachable.shape, shifts.shape[2], masks.shape[1]
+    (views, parts, scales, turns), pitch = reachable.shape, masks.shape[1]
+    planes = scales * turns
     taken, kept, peaks = np.zeros(views), np.zeros((views, parts)), np.zeros((views, planes))
     for view in range(views):
         current = template_of[view].copy()
         for part in range(parts - 1, 0, -1):
             parent, message = parents[part], mixed[view, part - 1]
-            own, wanted = np.flatnonzero(reachable[view, part]), np.flatnonzero(reachable[view, parent])
+            below, above = reachable[view, part], reachable[view, parent]
+            lengths = np.array([scale for scale in range(scales) if above[scale].any()])
+            own, wanted = np.flatnonzero(below[0]), np.flatnonzero(above[lengths[0]])
             largest = mix(
                 alpha[current[part]], stretch[view, part], turn[view, part], boxes[view, part], own, wanted,
-                maximum, message,
+                lengths, maximum, message,
             )  # fmt: skip
             share = max(largest / top, top**-2)
-            wanted = np.array([plane for plane in range(planes) if reachable[view, parent, plane % turns]])
+            wanted = np.flatnonzero(above)
             deliver(
                 message, down[view, part], across[view, part], shifts[view, part], wanted, masks, shape,
                 1 / share, top, maximum, alpha[current[parent]], alpha[slots[view, parent]],
@@ -267,9 +271,9 @@ def gather(
             taken[view] += np.log(share)
             kept[view, parent] = min(kept[view, parent], kept[view, part] + np.log(share))
         root = alpha[slots[view, 0]]
-        for plane in range(planes):
+        for plane in np.flatnonzero(reachable[view, 0]):
             peak = alpha.dtype.type(0)
-            for i in range(plane * pitch, (plane + reachable[view, 0, plane % turns]) * pitch):
+            for i in range(plane * pitch, (plane + 1) * pitch):
                 peak = max(peak, root[uint64(i)])
             peaks[view, plane] = peak
     return taken, kept[:, 0].copy(), peaks

@@ -113,7 +113,7 @@ class Posterior:
         prior, upward, top = self.prior, self._gather(np.float64, False, zeroed=True)[0], _TOP[np.float64]
         total = np.zeros((len(prior.parents), *self.shape))
         ones, still, unmoved = np.full(upward.alpha.shape[1], top), np.ones(1), 0 * self._shifts[0, 0]
-        turns, planes = np.arange(self.shape[1]), np.arange(len(unmoved))
+        scales, turns, planes = map(np.arange, (*self.shape[:2], len(unmoved)))
 
         def delivered(
             source: np.ndarray, down: np.ndarray, across: np.ndarray, shifts: np.ndarray
@@ -138,16 +138,8 @@ class Posterior:
                     np.divide(others, message, out=0 * message, where=message > 0), still, still, -shifts
                 )
                 others = delivered(others, down[::-1].copy(), across[::-1].copy(), unmoved)
-                messages.mix(
-                    others,
-                    stretch[::-1].copy(),
-                    np.roll(turn[::-1], 1),
-                    boxes[:0],
-                    turns,
-                    turns,
-                    False,
-                    message,
-                )
+                backward = stretch[::-1].copy(), np.roll(turn[::-1], 1), boxes[:0]
+                messages.mix(others, *backward, turns, turns, scales, False, message)
                 belief[part] *= message
             shares = self.view_probabilities[view] / belief.sum(axis=1)
             total += self._volume(belief * shares[:, None])

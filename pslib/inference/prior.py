@@ -39,20 +39,19 @@ class Prior:
 
     @cached_property
     def reachable(self) -> np.ndarray:
-        """(V, P, O): the orientations that each part can have. An upright torso rules many out."""
+        """(V, P, S, O): the states that each part can have at a place. An upright torso rules many out."""
         turns = np.arange(self.root.shape[1])
-        found = np.repeat(self.root[:, None] > 0, len(self.parents), axis=1)
+        found = np.repeat(self.roots[:, None] > 0, len(self.parents), axis=1)
         for part, parent in enumerate(self.parents[1:], 1):
             bends = self.turn[:, part, turns - turns[:, None]] > 0
-            found[:, part] = (found[:, parent, :, None] & bends).any(axis=1)
+            found[:, part] = (found[:, parent].any(axis=1)[..., None] & bends).any(axis=1, keepdims=True)
         return found
 
     @cached_property
     def planes(self) -> np.ndarray:
         """Indices of the (template, foreshortening, orientation) planes that some pose reads."""
         used = np.zeros((self.template_of.max() + 1, *self.joints.shape[2:4]), bool)
-        used[self.template_of[:, 0]] = (self.roots > 0).any(axis=0)
-        np.logical_or.at(used, self.template_of[:, 1:], self.reachable[:, 1:, None])
+        np.logical_or.at(used, self.template_of, self.reachable)
         return np.flatnonzero(used)
 
     @cached_property

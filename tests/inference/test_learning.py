@@ -41,7 +41,7 @@ def test_a_histogram_is_mixed_with_its_constraint():
         prior.turn[0, 1], 0.05 * (np.arange(8) <= 4) + 0.75 * np.array([0, 0.75, 0.25, 0, 0, 0, 0, 0])
     )
     assert np.flatnonzero(prior.root[0]).tolist() == [2]
-    assert np.flatnonzero(prior.reachable[0, 1]).tolist() == [2, 3, 4, 5, 6]
+    assert np.flatnonzero(prior.reachable[0, 1, 0]).tolist() == [2, 3, 4, 5, 6]
 
 
 def test_the_root_can_be_allowed_any_way_up():

@@ -122,6 +122,24 @@ def test_grids_of_several_blocks_equal_enumeration(shape):
     np.testing.assert_allclose(posterior.marginals()[1].ravel(), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("scale", [0, 1])
+def test_a_root_held_at_one_length_equals_enumeration(scale):
+    prior, evidence = random_problem(2, (-1, 0, 0))
+    prior = replace(prior, root_scale=np.eye(2)[scale])
+    posterior, joint = Posterior(prior, evidence), log_joint(prior, evidence)
+    assert posterior.log_evidence == pytest.approx(logsumexp(joint), abs=1e-3)
+    assert posterior.best().scores[0] == pytest.approx(joint.max(), abs=1e-3)
+    assert (posterior.sample(50).states[:, 0, 0] == scale).all()
+    expected = np.exp(logsumexp(joint, axis=(0, 1, 2)) - logsumexp(joint))
+    np.testing.assert_allclose(posterior.marginals()[2].ravel(), expected, atol=1e-5)
+
+
+def test_with_no_evidence_the_best_pose_is_the_priors_likeliest():
+    prior, evidence = random_problem(3, shape=(3, 4, 11, 11))
+    prior = replace(prior, stretch=np.broadcast_to([0, 0.2, 0.5, 0.3, 0], prior.stretch.shape))
+    assert Posterior(prior, 0 * evidence).best().scores[0] == pytest.approx(prior.likeliest, abs=1e-4)
+
+
 def test_marginals_evidence_and_best_pose_equal_pgmpy():
     pytest.importorskip("pgmpy")
     from pgmpy.factors.discrete import DiscreteFactor

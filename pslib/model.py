@@ -239,8 +239,8 @@ def train(
 ) -> Model:
     """Learn a model from labelled people. `settings` changes the recipe's, and keys may be dotted.
 
-    Uncertainty is calibrated on `held_out`. Without it, a first model learns from four fifths of the
-    people and is calibrated on the rest, and the final one learns from all.
+    Uncertainty is calibrated on `held_out`. Without it, a first model is calibrated on a fifth of the
+    people and learns from others, and the final one learns from all.
     """
     from pslib.data.labels import read_labels
 
@@ -267,13 +267,11 @@ def learn_and_calibrate(recipe: str, examples: Examples) -> Model:
     dataset, count = examples.dataset, len(examples.dataset.people)
     # Neighbours in time are near copies, so people are held out in two unbroken runs.
     run = min(max(count // 10, 1), _MOST_HELD_OUT // 2)
-    held = {*dataset.people[count // 3 :][:run], *dataset.people[-run:]}
-    first = learn(recipe, examples.of(dataset.with_people(one for one in dataset.people if one not in held)))
-    first = first.calibrated(
-        dataset.with_people(one for one in dataset.people if one in held),
-        examples.background,
-        _inherited(examples),
-    )
+    held = dataset.with_people(dict.fromkeys([*dataset.people[count // 3 :][:run], *dataset.people[-run:]]))
+    others = dataset.apart_from(held)
+    if 2 * len(others.people) < count:  # a short clip, or a crowd: too few people are far from those
+        others = dataset.with_people(one for one in dataset.people if one not in held.people)
+    first = learn(recipe, examples.of(others)).calibrated(held, examples.background, _inherited(examples))
     final = learn(recipe, replace(examples, earlier=inside("estimator", first.learned)))
     return replace(final, learned=final.learned | under("calibration", inside("calibration", first.learned)))
 

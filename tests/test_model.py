@@ -2,6 +2,7 @@ import io
 import pickle
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import pslib
 from pslib.body.truth import strict_pcp
 from pslib.data import archive
+from pslib.data.dataset import Picture
 from pslib.data.images import read_image
 
 
@@ -51,6 +53,24 @@ def test_every_method_finds_most_parts_of_unseen_generated_people(scenes, change
     training = scenes.with_people(scenes.people[:28])
     model = pslib.train(training, "thesis", {"selection": "rescored", **changes}, calibrate=False)
     assert pcp(model, scenes) > 0.55
+
+
+@pytest.mark.parametrize(("apart", "learners"), [(100, 32), (10, 26), (1, 32)])
+def test_calibration_learns_from_no_frame_near_those_held_out_unless_the_clip_is_short(
+    scenes, monkeypatch, apart, learners
+):
+    class Learned(Exception):
+        pass
+
+    def learn(recipe, examples):
+        raise Learned(len(examples.dataset.people))
+
+    monkeypatch.setattr("pslib.model.learn", learn)
+    people = [
+        replace(one, picture=Picture(Path("clip.mp4"), apart * n)) for n, one in enumerate(scenes.people)
+    ]
+    with pytest.raises(Learned, match=f"^{learners}$"):
+        pslib.train(scenes.with_people(people))
 
 
 def test_a_loose_box_does_little_harm(scenes, thesis_model):

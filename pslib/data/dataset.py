@@ -11,6 +11,7 @@ from pslib.body.boxes import Box
 from pslib.body.skeleton import Sides, Skeleton
 
 Facing = Literal["left", "right", "front", "back"]  # left and right are the picture's
+GAP = 25  # frames; nearer ones are near copies of each other
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,17 @@ class Dataset:
         """The same set with only these people, and only their pictures."""
         people = tuple(people)
         return replace(self, people=people, pictures=tuple(dict.fromkeys(one.picture for one in people)))
+
+    def apart_from(self, other: Self) -> Self:
+        """Only the people who are in none of the other's pictures, nor in a frame near one."""
+        near = {
+            (picture.path, None if picture.frame is None else picture.frame + offset)
+            for picture in other.pictures
+            for offset in range(-GAP, GAP + 1)
+        }
+        return self.with_people(
+            one for one in self.people if (one.picture.path, one.picture.frame) not in near
+        )
 
     @property
     def keypoints(self) -> np.ndarray:

@@ -5,8 +5,6 @@ import numpy as np
 from pslib.data.dataset import Dataset
 from pslib.errors import InputError
 
-GAP = 25  # frames on each side of a test block that training leaves out
-
 
 def blocks_of(dataset: Dataset, count: int = 10) -> np.ndarray:
     """(N,): each person's block, with equal counts in each."""
@@ -22,11 +20,5 @@ def blocked_folds(dataset: Dataset, count: int = 10) -> list[tuple[Dataset, Data
     blocks, folds = blocks_of(dataset, count), []
     for block in range(count):
         test = dataset.with_people(one for one, own in zip(dataset.people, blocks) if own == block)
-        near = {
-            (picture.path, None if picture.frame is None else picture.frame + offset)
-            for picture in test.pictures
-            for offset in range(-GAP, GAP + 1)
-        }
-        others = (one for one in dataset.people if (one.picture.path, one.picture.frame) not in near)
-        folds.append((dataset.with_people(others), test))
+        folds.append((dataset.apart_from(test), test))
     return folds

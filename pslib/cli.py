@@ -52,7 +52,7 @@ def _own_the_process() -> None:
     log.propagate = False  # or a library that sets up the root logger would double each message
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves nothing half-written
     # Searching what the imports make for garbage would take a fifth of a short run.
-    gc.set_threshold(200_000)
+    gc.set_threshold(400_000)
     atexit.register(gc.freeze)
 
 

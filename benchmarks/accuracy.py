@@ -18,7 +18,6 @@ import numpy as np
 import pandas as pd
 
 import pslib
-from pslib.appearance.examples import Examples
 from pslib.body.boxes import box_size
 from pslib.body.pose import Pose
 from pslib.data.dataset import Dataset
@@ -88,8 +87,7 @@ def scores(model: Model, dataset: Dataset, poses: list[Pose | None]) -> Row:
 
 
 def train_on_campus(recipe: str, labels: int) -> tuple[Model, Row]:
-    people = split(load_named("campus"), "train")
-    chosen = Examples(people, None, pslib.load().settings).at_most(labels).dataset
+    chosen = split(load_named("campus"), "train").thinned(labels)
     start, started = time.process_time(), time.perf_counter()
     model = pslib.train(chosen, recipe)
     times = {"training_cpu_s": time.process_time() - start, "training_wall_s": time.perf_counter() - started}

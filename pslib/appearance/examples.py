@@ -36,10 +36,7 @@ class Examples:
         return replace(self, dataset=dataset)
 
     def at_most(self, count: int) -> Self:
-        """Drawn evenly over time."""
-        people = self.dataset.people
-        chosen = np.linspace(0, len(people) - 1, min(count, len(people))).round().astype(int)
-        return self.of(self.dataset.with_people(people[index] for index in chosen))
+        return self.of(self.dataset.thinned(count))
 
     def keypoints_and_views(self) -> tuple[np.ndarray, np.ndarray]:
         """(N, K, 2) grid pixels from the centre of each box, as in `Example`, and (N,). Reads no picture."""

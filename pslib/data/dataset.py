@@ -50,6 +50,11 @@ class Dataset:
         people = tuple(people)
         return replace(self, people=people, pictures=tuple(dict.fromkeys(one.picture for one in people)))
 
+    def thinned(self, count: int) -> Self:
+        """At most `count` people, evenly spread over the set."""
+        chosen = np.linspace(0, len(self.people) - 1, min(count, len(self.people))).round().astype(int)
+        return self.with_people(self.people[index] for index in chosen)
+
     def apart_from(self, other: Self) -> Self:
         """Only the people who are in none of the other's pictures, nor in a frame near one."""
         near = {

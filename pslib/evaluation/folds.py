@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pslib import parallel
 from pslib.data.dataset import Dataset
 from pslib.errors import InputError
 
@@ -22,3 +23,11 @@ def blocked_folds(dataset: Dataset, count: int = 10) -> list[tuple[Dataset, Data
         test = dataset.with_people(one for one, own in zip(dataset.people, blocks) if own == block)
         folds.append((dataset.apart_from(test), test))
     return folds
+
+
+def shared_out(dataset: Dataset, count: int) -> list[dict[int, tuple[Dataset, Dataset]]]:
+    """The folds by their blocks, in one unbroken run for each worker."""
+    folds, shares = blocked_folds(dataset, count), min(parallel.job_count(), count)
+    return [
+        {block: folds[block] for block in run.tolist()} for run in np.array_split(np.arange(count), shares)
+    ]

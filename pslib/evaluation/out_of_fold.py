@@ -11,7 +11,7 @@ from pslib import parallel
 from pslib.data.dataset import Dataset, Picture
 from pslib.data.pictures import read_pictures
 from pslib.evaluation.crossvalidation import Folds
-from pslib.evaluation.folds import blocked_folds
+from pslib.evaluation.folds import shared_out
 from pslib.settings import Settings
 from pslib.structure import Structure
 
@@ -30,10 +30,9 @@ def each_picture(
     function: Callable[[Unseen], Result], dataset: Dataset, settings: Settings, folds: int
 ) -> list[Result]:
     """In the order of `dataset.pictures`. A picture whose people fall in two blocks belongs to the first."""
-    splits = list(enumerate(blocked_folds(dataset, folds)))
-    block_of = {picture: block for block, (_, test) in reversed(splits) for picture in test.pictures}
-    shares = np.array_split(np.arange(folds), min(parallel.job_count(), folds))
-    tasks = [dict(splits[block] for block in share) for share in shares]
+    tasks = shared_out(dataset, folds)
+    tests = [(block, test) for task in tasks for block, (_, test) in task.items()]
+    block_of = {picture: block for block, test in reversed(tests) for picture in test.pictures}
     pieces = parallel.stream(partial(_run_folds, function, dataset, settings, block_of), tasks)
     results = {picture: result for piece in pieces for picture, result in piece.items()}
     return [results[picture] for picture in dataset.pictures]

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from pslib import parallel
 from pslib.data.dataset import Dataset
 from pslib.evaluation.crossvalidation import Boxes, Folds
-from pslib.evaluation.folds import blocked_folds, blocks_of
+from pslib.evaluation.folds import blocks_of, shared_out
 from pslib.evaluation.measures import Interval, interval, thesis_measure
 from pslib.settings import Settings
 
@@ -69,9 +69,8 @@ class Scores:
 
 def run_trials(dataset: Dataset, folds: int, trials: Mapping[Name, Trial]) -> dict[Name, Scores]:
     """Equal trials run once. A worker takes its folds through them all, so that they share its training."""
-    splits, distinct = blocked_folds(dataset, folds), list(dict.fromkeys(trials.values()))
-    shares = np.array_split(np.arange(folds), min(parallel.job_count(), folds))
-    tasks = [[splits[fold] for fold in share] for share in shares]
+    distinct = list(dict.fromkeys(trials.values()))
+    tasks = [list(share.values()) for share in shared_out(dataset, folds)]
     pieces = list(parallel.stream(partial(_run_folds, dataset, distinct), tasks))
     scores = {
         trial: Scores(blocks_of(dataset, folds), *map(np.concatenate, zip(*rows)))

@@ -22,7 +22,7 @@ class Detector(NamedTuple):
 
     @classmethod
     def learn(cls, examples: Examples) -> Self:
-        few = examples.at_most(_MOST_EXAMPLES).dataset
+        few = examples.dataset.thinned(_MOST_EXAMPLES)
         threshold, background = examples.settings.foreground_threshold, examples.background
         if background is None:
             return cls(np.zeros(4), np.array(0.1))

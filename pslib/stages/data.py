@@ -9,7 +9,7 @@ from pslib.body.boxes import box_size
 from pslib.data.dataset import Dataset
 from pslib.data.pictures import picture_size, read_people, read_pictures
 from pslib.workbench.figures import draw_sticks, gallery, show_picture, spaced
-from pslib.workbench.sources import Data, DataParams, thinned
+from pslib.workbench.sources import Data, DataParams
 from pslib.workbench.style import WIDTH
 
 Params = DataParams
@@ -41,7 +41,7 @@ def sizes(dataset: Dataset) -> np.ndarray:
 
 def scenes_figure(data: Data) -> Figure:
     """The background, if there is one, and whole pictures with everyone who is labelled in them."""
-    pictures = thinned(data.sample, 6 if data.background is None else 5).pictures
+    pictures = data.sample.thinned(6 if data.background is None else 5).pictures
     width, height = picture_size(pictures[0])
     count = len(pictures) + (data.background is not None)
     drawing, panels = gallery(count, columns=3, aspect=min(height / width, 1))
@@ -58,7 +58,7 @@ def scenes_figure(data: Data) -> Figure:
 
 
 def people_figure(dataset: Dataset) -> Figure:
-    chosen = thinned(dataset, 12)
+    chosen = dataset.thinned(12)
     drawing, panels = gallery(len(chosen.people))
     for axes, (person, image) in zip(panels, read_people(chosen)):
         show_picture(axes, image, person.box, person.facing or "")

@@ -21,7 +21,7 @@ from pslib.loops.view import View
 from pslib.model import Model
 from pslib.settings import LoopsSettings, Section, Weight
 from pslib.stages.loops_statistics import Estimate, resamples, spell
-from pslib.workbench.sources import Data, thinned
+from pslib.workbench.sources import Data
 
 Variant = tuple[tuple[str, Any], ...]  # changes to the settings
 
@@ -63,8 +63,8 @@ class Experiment:
 
     @cached_property
     def test(self) -> Dataset:
-        return thinned(
-            self.data.test, self.options.small_people if self.data.generated else self.options.most_people
+        return self.data.test.thinned(
+            self.options.small_people if self.data.generated else self.options.most_people
         )
 
     @cached_property
@@ -191,7 +191,7 @@ class Experiment:
 
     def timing(self) -> dict[str, float]:
         """Mean CPU time for a person, and its ratio to MediaPipe's where that can be run on the photos."""
-        cases = list(read_people(thinned(self.test, _TIMED_PICTURES)))
+        cases = list(read_people(self.test.thinned(_TIMED_PICTURES)))
         seconds = cpu_seconds_each(
             lambda case: self.model.estimate(case[1], self.box(case[0]), self.data.background), cases
         ).mean()

@@ -9,7 +9,6 @@ from pslib.stages.loops import DEFAULT, FEATURES, REPORTED_SKIN_WEIGHT, Experime
 from pslib.stages.loops_skin import SPACE_NAMES, SkinResults
 from pslib.stages.loops_statistics import bounds
 from pslib.workbench.figures import draw_sticks, gallery, show_picture
-from pslib.workbench.sources import thinned
 from pslib.workbench.style import COLOURS, GREY, WIDTH
 
 
@@ -35,7 +34,7 @@ def response_maps(experiment: Experiment, people: int = 3) -> Figure:
     """A row for each person: the pose and one landmark's map, before and after skin, and the skin map."""
     skeleton, model = experiment.test.skeleton, experiment.model.estimator
     before, after = (experiment.estimator(variant(skin=weight)) for weight in (0, REPORTED_SKIN_WEIGHT))
-    landmark, shown = model.bare[-1], thinned(experiment.test, people)
+    landmark, shown = model.bare[-1], experiment.test.thinned(people)
     drawing, panels = gallery(5 * len(shown.people), columns=5, aspect=1.3)
     for row, (person, image) in enumerate(read_people(shown)):
         view, axes = experiment.view(person, image), panels[5 * row :]
@@ -90,7 +89,7 @@ def weight_sweeps(experiment: Experiment) -> Figure:
 
 
 def examples(experiment: Experiment, count: int = 12) -> Figure:
-    shown = thinned(experiment.test, count)
+    shown = experiment.test.thinned(count)
     drawing, panels = gallery(len(shown.people))
     for axes, (person, image) in zip(panels, read_people(shown)):
         pose = experiment.poses[DEFAULT][experiment.test.people.index(person)]

@@ -23,7 +23,7 @@ from pslib.recipes import recipe_settings
 from pslib.settings import Rescoring, Section, Settings
 from pslib.structure import Structure
 from pslib.workbench.comparing import SHIPPED, Outcome, applicable, judge, shipped_model, try_model
-from pslib.workbench.sources import Data, thinned
+from pslib.workbench.sources import Data
 
 MEAN_POSE, THESIS, RESCORED, NO_BOX = "mean pose", "thesis", "thesis, rescored", "shipped, no box"
 NO_TREE, TREE = "No tree: each part alone", "The tree's best sample"
@@ -55,7 +55,7 @@ class Comparison:
         if options.torch and not find_spec("torch"):
             raise InputError("recipes.torch needs the extra `torch`: run pip install -e '.[torch]' here")
         self.data, self.options, self.shipped = data, options, shipped_model(data)
-        self.test = thinned(data.test, options.generated_people if data.generated else options.people)
+        self.test = data.test.thinned(options.generated_people if data.generated else options.people)
         self.people = list(read_people(self.test))
         plain = applicable(settings, data).changed({"selection": "posterior"})
         self._examples = Examples(data.train, data.background, plain)

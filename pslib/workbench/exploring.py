@@ -19,7 +19,7 @@ from pslib.settings import Settings
 from pslib.structure import Structure
 from pslib.workbench.comparing import applicable, shipped_model
 from pslib.workbench.figures import spaced
-from pslib.workbench.sources import Data, thinned
+from pslib.workbench.sources import Data
 
 LEARNED = "learned"
 EVIDENCE_RANGE = 10.0  # nats below a part's best that the colours span
@@ -52,10 +52,10 @@ class Exploration:
     """Learns from a few people of the training split, and looks at people of the test split."""
 
     def __init__(self, data: Data, settings: Settings, labels: int = 30, people: int = 24) -> None:
-        training = thinned(data.train, labels)
+        training = data.train.thinned(labels)
         self.data, self.settings, self.skeleton = data, applicable(settings, data), training.skeleton
         self._examples = _InMemory(training, data.background, settings, images=dict(read_people(training)))
-        self.people = list(read_people(thinned(data.test, people)))
+        self.people = list(read_people(data.test.thinned(people)))
         self.shipped = shipped_model(data)
         self._learned = lru_cache(maxsize=64)(self._learn)
 

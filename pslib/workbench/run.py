@@ -16,9 +16,9 @@ import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
-from ruamel.yaml import YAML, YAMLError
 
 import pslib
+from pslib.data.files import parse_assignments
 from pslib.errors import InputError
 from pslib.workbench import report
 from pslib.workbench.params import check, project_root, read_params, section, set_param
@@ -96,16 +96,6 @@ def _tracked_params(stage: str) -> dict[str, Any]:
     return dict(dvc.api.params_show(stages=stage))
 
 
-def _change(params: dict[str, Any], assignment: str) -> None:
-    key, equals, text = assignment.partition("=")
-    if not equals:
-        raise InputError(f"-S {assignment}: expected NAME=VALUE, as in model.grid.step=8")
-    try:
-        set_param(params, key, YAML(typ="safe").load(text))
-    except YAMLError:
-        raise InputError(f"-S {assignment}: the value is not valid YAML") from None
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m pslib.workbench.run", description=__doc__)
     parser.add_argument("notebook", help="a name in notebooks/, such as 03_poses")
@@ -130,8 +120,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         if options.output:
             params, folder = read_params(), options.output
-            for assignment in options.changes:
-                _change(params, assignment)
+            for name_and_value in parse_assignments(options.changes).items():
+                set_param(params, *name_and_value)
             run(name, params, folder)
         else:
             params, current = _tracked_params(str(stage)), root / "reports" / CURRENT

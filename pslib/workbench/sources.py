@@ -109,13 +109,7 @@ def load(params: DataParams, folder: Path) -> Data:
         early = set(sample.pictures[: round(_TRAINING_SHARE * len(sample.pictures))])
         train = sample.with_people(person for person in sample.people if person.picture in early)
         test = sample.with_people(person for person in sample.people if person.picture not in early)
-    return Data(params.set_name, *map(finish, (thinned(sample, params.most_people), everyone, train, test)))
-
-
-def thinned(dataset: Dataset, count: int) -> Dataset:
-    """At most `count` people, evenly spread over the set."""
-    chosen = np.linspace(0, len(dataset.people) - 1, min(count, len(dataset.people))).round().astype(int)
-    return dataset.with_people(dataset.people[index] for index in chosen)
+    return Data(params.set_name, *map(finish, (sample.thinned(params.most_people), everyone, train, test)))
 
 
 def _read(params: DataParams) -> Dataset:

@@ -28,7 +28,7 @@ from pslib.inference import messages
 from pslib.parallel import one_thread
 
 RESULTS = Path(__file__).with_name("results") / "engine.json"
-THESIS_STATES = 46_080
+THESIS_STATES, ROUNDS = 46_080, 3
 Case = tuple[np.ndarray, Box]
 
 
@@ -87,12 +87,21 @@ def main(scratch: Path) -> dict[str, object]:
     states = models["(d)"].estimator.window(*cases[0], background).states
     assert states >= THESIS_STATES
 
-    peer = mediapipe_seconds(crops)
+    # A shared machine's speed drifts, so everything is timed in rounds, and each one's best round counts.
+    peers, rounds = [], []
+    for _ in range(ROUNDS):
+        peers.append(mediapipe_seconds(crops))
+        rounds.append(
+            [
+                milliseconds(one, cases, background if one.needs_background else None)
+                for one in models.values()
+            ]
+        )
+    peer = min(filter(None, peers), key=lambda one: one.static, default=None)
     found: dict[str, object] = {"states": states}
     if peer:
         found["mediapipe_ms"] = {"static": 1000 * peer.static, "tracking": 1000 * peer.tracking}
-    for name, model in models.items():
-        spent = milliseconds(model, cases, background if model.needs_background else None)
+    for name, spent in zip(models, np.min(rounds, axis=0).tolist()):
         found[name] = {"ms": spent} | ({"of_mediapipe": spent / 1000 / peer.static} if peer else {})
 
     for times, margin in ((10, 93), (30, 196)):

@@ -44,7 +44,7 @@ class Prior:
         found = np.repeat(self.roots[:, None] > 0, len(self.parents), axis=1)
         for part, parent in enumerate(self.parents[1:], 1):
             bends = self.turn[:, part, turns - turns[:, None]] > 0
-            found[:, part] = (found[:, parent].any(axis=1)[..., None] & bends).any(axis=1, keepdims=True)
+            found[:, part] = (found[:, parent, :, :, None].any(axis=1) & bends).any(axis=1, keepdims=True)
         return found
 
     @cached_property

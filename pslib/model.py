@@ -267,7 +267,7 @@ def learn_and_calibrate(recipe: str, examples: Examples) -> Model:
     dataset, count = examples.dataset, len(examples.dataset.people)
     # Neighbours in time are near copies, so people are held out in two unbroken runs.
     run = min(max(count // 10, 1), _MOST_HELD_OUT // 2)
-    held = dataset.with_people(dict.fromkeys([*dataset.people[count // 3 :][:run], *dataset.people[-run:]]))
+    held = dataset.with_people([*dataset.people[count // 3 :][:run], *dataset.people[-run:]])
     others = dataset.apart_from(held)
     if 2 * len(others.people) < count:  # a short clip, or a crowd: too few people are far from those
         others = dataset.with_people(one for one in dataset.people if one not in held.people)

@@ -1,6 +1,5 @@
 """Learned evidence: a network's maps of joints and limbs, read at every state of the grid."""
 
-import math
 from functools import cached_property
 
 import cv2
@@ -49,21 +48,13 @@ class Learned(Source):
 
     def _look(self, image: np.ndarray, box: Box, background: np.ndarray | None) -> Maps:
         maps = self.network.look(image, box, background)
-        # Networks know upright people best, so anyone else gets a second look, turned upright.
-        if turns := self._turns_to_upright(maps):
+        if turns := self.network.turns_to_upright(maps):
             maps = maps.blended(self.network.look(image, box, background, turns), _UPRIGHT_SHARE)
         if self.head:
             maps = maps.blended(
                 self.head.look(image, box, background, turns), self.settings.network.head_share
             )
         return maps
-
-    def _turns_to_upright(self, maps: Maps) -> int:
-        skeleton, peaks = self.body.skeleton, maps.peaks
-        if skeleton.upright is None:
-            return 0
-        x, y = skeleton.point(peaks, skeleton.upright[1]) - skeleton.point(peaks, skeleton.upright[0])
-        return round(math.atan2(x, -y) / (math.pi / 2)) % 4
 
     def evidence(self, window: Window) -> np.ndarray:
         maps, body, settings = self.maps(window), self.body, self.settings.network

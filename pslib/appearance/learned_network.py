@@ -1,5 +1,6 @@
 """A trained network, run by onnxruntime, and the maps that it makes of one person."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
@@ -23,7 +24,7 @@ class Maps(NamedTuple):
     joints: np.ndarray  # (K, 2h, 2w) probabilities
     limbs: np.ndarray  # (P, DIRECTIONS, h, w) logits of each part's direction and midpoint
     swaps: np.ndarray  # (K, h, w) logits that a joint here has its twin's name on the person's own sides
-    people: np.ndarray  # (5, h, w), as in `training.networks.Outputs`; its boxes hold for an unturned crop
+    people: np.ndarray  # (5, h, w), as in `training.networks.Outputs`
     corner: np.ndarray  # x, y in the picture of the joint maps' first value
     spacing: float  # the picture's pixels from one such value to the next
     moved: bool  # the crop differs from a background, and the network was shown where
@@ -66,6 +67,14 @@ def _softmax(logits: np.ndarray) -> np.ndarray:
     return odds / odds.sum(axis=(-2, -1), keepdims=True)
 
 
+def _turned_back(*maps: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Joints, limbs, swaps and people, a quarter turn clockwise. The directions that they hold turn too."""
+    joints, limbs, swaps, people = (np.rot90(one, -1, (-2, -1)).copy() for one in maps)
+    somebody, across, down, width, height = people
+    people = np.stack([somebody, -down, across, height, width])
+    return joints, np.roll(limbs, DIRECTIONS // 4, axis=1), swaps, people
+
+
 @dataclass(frozen=True, eq=False)
 class Network:
     graph: bytes
@@ -90,16 +99,22 @@ class Network:
         changed = None if background is None else foreground(rgb, cut(background, matrix, shape))
         if changed is not None and np.count_nonzero(changed > GREY) < _LEAST_FOREGROUND * changed.size:
             changed = None
-        upright = self._maps(np.ascontiguousarray(np.rot90(channels(rgb, changed), turns)))
-        joints, limbs, swaps, people = (
-            upright if not turns else (np.rot90(one, -turns, (-2, -1)).copy() for one in upright)
-        )
-        limbs = np.roll(limbs, turns * DIRECTIONS // 4, axis=1) if turns else limbs
+        joints, limbs, swaps, people = self._maps(np.rot90(channels(rgb, changed), turns).copy())
+        for _ in range(turns):
+            joints, limbs, swaps, people = _turned_back(joints, limbs, swaps, people)
         corner, spacing = (
             (layout.cell / 4 - 0.5 - matrix[:, 2]) / matrix[0, 0],
             layout.cell / 2 / matrix[0, 0],
         )
         return Maps(joints, limbs, swaps, people, corner, spacing, changed is not None)
+
+    def turns_to_upright(self, maps: Maps) -> int:
+        """For a second look: networks know upright people best."""
+        skeleton, peaks = self.skeleton, maps.peaks
+        if skeleton.upright is None:
+            return 0
+        x, y = skeleton.point(peaks, skeleton.upright[1]) - skeleton.point(peaks, skeleton.upright[0])
+        return round(math.atan2(x, -y) / (math.pi / 2)) % 4
 
     def _maps(self, pixels: np.ndarray) -> tuple[np.ndarray, ...]:
         both = np.stack([pixels, cv2.flip(pixels, 1)]) if self.settings.mirror else pixels[None]

@@ -53,6 +53,8 @@ def _checked(network: Network, image: np.ndarray, background: np.ndarray | None,
     if candidate.presence >= _BEYOND_DOUBT:
         return candidate
     maps = network.look(image, candidate.box, background)
+    if turns := network.turns_to_upright(maps):
+        maps = network.look(image, candidate.box, background, turns)
     peaks = _peaks(maps.people, maps.corner + maps.spacing / 2, 2 * maps.spacing, 0.1)
     closer = max(
         peaks,

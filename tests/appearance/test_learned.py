@@ -13,6 +13,7 @@ import pslib
 from pslib.appearance.examples import Examples
 from pslib.appearance.learned_crop import LAYOUTS
 from pslib.appearance.learned_network import Maps
+from pslib.appearance.learned_search import _peaks
 from pslib.appearance.pixels import cut, moved
 from pslib.body.boxes import box_size, iou, joint_box
 from pslib.body.skeleton import HUMAN
@@ -69,6 +70,29 @@ def test_blending_lines_up_maps_of_different_spacing():
     blended = ours.blended(maps(-7.0, 2.5, 18), 1.0)
     np.testing.assert_allclose(blended.joints, ours.joints / ours.joints.sum(), atol=1e-3)
     np.testing.assert_allclose(blended.limbs[..., 3:-3, 3:-3], ours.limbs[..., 3:-3, 3:-3], atol=0.3)
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_turned_look_gives_a_turned_picture_the_same_box(model, people, turns):
+    network, (person, image) = model.estimator.sources[0].network, people[0]
+
+    def seen(image, box, turns):
+        maps = network.look(image, box, None, turns)
+        return max(_peaks(maps.people, maps.corner + maps.spacing / 2, 2 * maps.spacing, 0.1)).box
+
+    def clockwise(box, rows):
+        x, y, width, height = box
+        return rows - 1 - y - height, x, height, width
+
+    # Off centre, so that the person map's offsets matter.
+    box = np.add(person.box, [3, 2, 0, 0])
+    expected = seen(image, box, 0)
+    for _ in range(turns):
+        box, expected = clockwise(box, len(image)), clockwise(expected, len(image))
+        image = np.rot90(image, -1).copy()
+    found, expected = np.array(seen(image, box, turns)), np.array(expected)
+    np.testing.assert_allclose(found[:2] + found[2:] / 2, expected[:2] + expected[2:] / 2, atol=0.5)
+    np.testing.assert_allclose(found[2:], expected[2:], rtol=0.05)  # the crops are resampled differently
 
 
 def test_it_is_small_and_its_weights_cannot_overflow_without_vnni(model):
@@ -171,7 +195,7 @@ def test_real_people_at_any_size_and_any_way_up(model, photos, turn, scale):
         matrix[:, 2] -= x, y
         poses.append(model.estimate(cv2.warpAffine(image, matrix, (round(width) + 1, round(height) + 1))))
         truth.append(moved(person.keypoints, matrix))
-    assert pcp(poses, truth) > 0.65
+    assert pcp(poses, truth) > 0.7
     assert pcp(poses, truth, picture_sides=False) > 0.55
 
 

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
@@ -31,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
+        if arguments is None:
+            _load_numba_without_blas()
         from pslib import commands
 
         return getattr(commands, options.pop("command"))(**options)
@@ -54,6 +57,13 @@ def _own_the_process() -> None:
     # Searching what the imports make for garbage would take a fifth of a short run.
     gc.set_threshold(400_000)
     atexit.register(gc.freeze)
+
+
+def _load_numba_without_blas() -> None:
+    """numba imports scipy.linalg just to see if it is there: an eighth of a short run. No kernel needs it."""
+    sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
+    import_module("numba.np.arraymath")
+    del sys.modules["scipy.linalg.cython_blas"]
 
 
 class _OneLine(logging.Formatter):

@@ -49,10 +49,9 @@ def main(scratch: Path) -> None:
 
     for name, options in {"with boxes": ("--boxes", lsp), "without": ()}.items():
         outputs = {jobs: scratch / f"{jobs}.json" for jobs in (1, 2)}
-        one, two = (
-            seconds(*PSLIB, "estimate", lsp / "images", *options, "-o", output, jobs=jobs)
-            for jobs, output in outputs.items()
-        )
+        batch = (*PSLIB, "estimate", lsp / "images", *options, "-o")
+        rounds = [[seconds(*batch, output, jobs=jobs) for jobs, output in outputs.items()] for _ in range(3)]
+        one, two = map(min, zip(*rounds))  # the first run reads from a cold disk, and would flatter two cores
         found[f"2,000 photos, {name}"] = {"one_core": round(one, 2), "two_cores": round(two, 2)}
         same = "identical" if outputs[1].read_bytes() == outputs[2].read_bytes() else "DIFFERENT"
         print(f"2,000 photos, {name}: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f}×, {same}")

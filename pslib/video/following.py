@@ -61,7 +61,7 @@ class Follower:
     """
 
     def __init__(
-        self, model: "Model", background: np.ndarray, rate: float, samples: int | None, seed: int
+        self, model: Model, background: np.ndarray, rate: float, samples: int | None, seed: int
     ) -> None:
         self._model, self._scene, self._tracker = model, EmptyScene(background), Tracker(rate)
         self._samples, self._seed = max(samples or 0, _SAMPLES), seed
@@ -118,9 +118,9 @@ class Follower:
             if background is None:
                 return False
             difference = colour_difference(rgb[_pixels(box)], background[_pixels(box)])
-            return (difference >= self._model.settings.foreground_threshold).mean() < _LEAST_FOREGROUND
+            return bool((difference >= self._model.settings.foreground_threshold).mean() < _LEAST_FOREGROUND)
 
-        found = _in_view(self._model.find_boxes(rgb), rgb)
+        found = _in_view(self._model.find_boxes(rgb, background), rgb)
         again = dict(match_boxes(found, carried, _SAME_BOX))
         leads = [
             _Lead(

@@ -64,3 +64,10 @@ def test_a_shadow_is_nobody(model, thesis_model, clip):
     assert thesis_model.find_boxes(frame, background)
     for one in (model, thesis_model):
         assert not follow(one, [frame], background)[0].sightings
+
+
+def test_posts_and_bins_are_not_even_tried(model, clip, monkeypatch):
+    background = read_image(clip.background)
+    assert model.find_boxes(background), "with no background, this scene's posts should pass for people"
+    monkeypatch.setattr(type(model), "estimate", lambda *_, **__: pytest.fail("a post was tried"))
+    assert not follow(model, [background], background)[0].sightings

@@ -18,6 +18,7 @@ SPACES: tuple[Space, ...] = ("rgb", "lab", "hsv")
 VARIANTS = tuple((space, gaussians) for space in SPACES for gaussians in (1, 2))
 _PRIOR_ODDS = 0.2  # the report's two million skin pixels to ten million others
 _MOST_PIXELS, _FEWEST_PIXELS = 10_000, 20  # of each class
+_STARTS = 5  # of EM: from one, it often settles on a worse mixture
 _MOST_PEOPLE, _OTHERS_FOR_A_PERSON = 300, 200
 # A patch's place along its part, and its radius, in lengths of the part. Wider ones take in hair and ground.
 _FACE, _HAND = (0.4, 0.13), (1.0, 0.06)
@@ -46,9 +47,10 @@ class SkinModel(NamedTuple):
         random, mixtures = np.random.default_rng(seed), []
         for pixels in colours:
             chosen = random.choice(pixels, min(len(pixels), _MOST_PIXELS), replace=False)
+            starts = 1 if gaussians == 1 else _STARTS
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 mixture = GaussianMixture(
-                    gaussians, tol=1e-5, reg_covar=2e-5, max_iter=300, random_state=seed
+                    gaussians, tol=1e-5, reg_covar=2e-5, max_iter=300, n_init=starts, random_state=seed
                 )
                 mixtures.append(mixture.fit(_convert(chosen, space).astype(float)))
         roots = np.array([one.precisions_cholesky_ for one in mixtures])
@@ -118,7 +120,7 @@ def table_colours(folder: Path) -> Colours:
     path = folder / "Skin_NonSkin.txt"
     try:
         rows = np.loadtxt(path, np.uint8, usecols=(2, 1, 0, 3), ndmin=2, encoding="utf-8-sig")
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(f"{path}: expected rows of four whole numbers: blue, green, red, class") from None
     return Colours(rows[rows[:, 3] == 1, :3], rows[rows[:, 3] != 1, :3])
 

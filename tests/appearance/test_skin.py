@@ -5,7 +5,15 @@ from sklearn.metrics import roc_auc_score
 
 import pslib
 from pslib.appearance.examples import Examples
-from pslib.appearance.skin_colour import VARIANTS, Colours, SkinModel, chosen_skin, learn_skin, table_colours
+from pslib.appearance.skin_colour import (
+    VARIANTS,
+    Colours,
+    SkinModel,
+    chosen_skin,
+    labelled_colours,
+    learn_skin,
+    table_colours,
+)
 from pslib.data.generated import skin_mask_path
 from pslib.data.images import read_image
 from pslib.data.pictures import read_people
@@ -58,6 +66,14 @@ def test_faces_and_hands_teach_the_skin_of_other_people(scenes):
     truth = [read_image(skin_mask_path(one))[::2, ::2, 0] > 0 for one in pictures]
     scores = [model.log_odds(read_image(one.path)[::2, ::2]) for one in pictures]
     assert roc_auc_score(np.ravel(truth), np.ravel(scores)) > 0.8  # the brick wall has the colour of skin
+
+
+def test_the_seed_does_not_decide_the_mixture(scenes):
+    examples = Examples(scenes.with_people(scenes.people[:20]), None, Settings())
+    colours = labelled_colours(examples, LoopsSettings().skin_landmarks)
+    pixels = np.concatenate(colours)
+    first, *others = (SkinModel.fit(colours, "hsv", 2, seed).log_odds(pixels) > 0 for seed in range(4))
+    assert all((first != other).mean() < 0.002 for other in others)
 
 
 def test_the_table_is_read_as_blue_green_red(tmp_path):

@@ -1,6 +1,8 @@
-# PYTHON makes the environment, once: `make reports PYTHON=python3.12`.
-PYTHON ?= python3
+# PYTHON makes the environment, once: `make reports PYTHON=/path/to/python`.
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 VENV ?= .venv
+CHECK_VERSION = -c 'import sys; sys.exit(not sys.version.startswith("$(VERSION)."))'
 # Stages and kernels start `python` by name, so the environment goes first on the path.
 RUN = PATH="$(abspath $(VENV))/bin:$$PATH"
 
@@ -23,8 +25,9 @@ lab: install
 
 install: $(VENV)/installed
 
-$(VENV)/installed: requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "pslib needs Python 3.11 or later: make PYTHON=python3.11")'
+$(VENV)/installed: requirements.txt pyproject.toml .python-version
+	@$(PYTHON) $(CHECK_VERSION) || { echo "pslib needs Python $(VERSION): install it, or name it with make PYTHON=..."; exit 1; }
+	@$(VENV)/bin/python $(CHECK_VERSION) 2>/dev/null || test ! -e $(VENV)/pyvenv.cfg || { echo "$(VENV) has another Python than $(VERSION): delete it"; exit 1; }
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --disable-pip-version-check -r requirements.txt
 	touch $@

@@ -137,7 +137,7 @@ def with_drawings(tasks: list[Task], draw: Path) -> list[Task]:
     return [replace(task, drawing=drawing(task.picture)) for task in tasks]
 
 
-def estimate_all(job: Job, tasks: Sequence[Task]) -> Generator[Outcome, None, None]:
+def estimate_all(job: Job, tasks: Sequence[Task]) -> Generator[Outcome]:
     """In order. The first pictures are done here, and show whether the rest are worth starting workers."""
     work, waiting = partial(_estimate_chunk, job), _with_frames(tasks)
     seconds: list[float] = []

@@ -10,7 +10,7 @@ class InputError(ValueError):
     """Something is wrong with what the user gave. The message is one line that names the cause."""
 
 
-def first_problem(error: "ValidationError") -> str:
+def first_problem(error: ValidationError) -> str:
     """One line for the first thing that pydantic refused."""
     problem = error.errors()[0]
     where = ".".join(str(step) for step in problem["loc"])

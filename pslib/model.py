@@ -222,7 +222,7 @@ def load(path: str | Path | None = None) -> Model:
         raise InputError(f"{path}: {error}") from None
     except ValidationError as error:
         raise InputError(f"{path}: a damaged model: {first_problem(error)}") from None
-    except (KeyError, TypeError, ValueError, IndexError):
+    except KeyError, TypeError, ValueError, IndexError:
         raise InputError(f"{path}: a damaged model: some of what it learned is missing") from None
     return model
 

@@ -9,27 +9,26 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache, partial
 from operator import length_hint
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from pslib.errors import InputError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _CONNECT_SECONDS = 10
 _in_worker = ContextVar("in_worker", default=False)
 
 
-def run(function: Callable[[Item], Result], items: Iterable[Item], description: str) -> list[Result]:
+def run[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], description: str
+) -> list[Result]:
     """`function` of each item, in order, with a progress bar. Results do not depend on the workers."""
     items = list(items)
     return list(progress(stream(function, items), len(items), description))
 
 
-def stream(
+def stream[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], *, fork: bool = False
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Like `run`, but lazy: items are taken only a few ahead of the workers. Closing it stops them.
 
     With `fork`, workers on Linux start at once, as copies of this process. That is safe only if no
@@ -53,7 +52,7 @@ def stream(
             raise ChildProcessError("a worker died, perhaps out of memory; try a lower PSLIB_JOBS") from error
 
 
-def progress(results: Iterable[Result], total: int, description: str) -> Iterable[Result]:
+def progress[Result](results: Iterable[Result], total: int, description: str) -> Iterable[Result]:
     """A bar on stderr, which shows once the work has taken two seconds."""
     from tqdm import tqdm
 
@@ -74,7 +73,7 @@ def on_cluster() -> bool:
     return bool(os.environ.get("PSLIB_SCHEDULER"))
 
 
-def on_one_thread(function: Callable[[Item], Result], item: Item) -> Result:
+def on_one_thread[Item, Result](function: Callable[[Item], Result], item: Item) -> Result:
     """Call `function` as a worker does. Work that it spreads in turn stays in this process."""
     token = _in_worker.set(True)
     try:

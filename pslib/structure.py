@@ -176,7 +176,7 @@ class Structure:
         return Search.by_ratio(self)
 
     @cached_property
-    def _coarse(self) -> "Structure":
+    def _coarse(self) -> Structure:
         settings = self.settings.model_copy(
             update={"grid": _coarser(self.settings.grid), "coarse_to_fine": False}
         )

@@ -241,7 +241,10 @@ def test_a_line_break_in_a_name_stays_on_one_line(run):
     ("command", "unwanted"),
     [
         ("--help", "numpy pydantic"),
-        (f"{ONE} {THESIS} -o out.json", "av joblib matplotlib pandas pooch ruamel scipy.linalg sklearn torch"),
+        (
+            f"{ONE} {THESIS} -o out.json",
+            "av joblib matplotlib pandas pooch ruamel scipy.linalg sklearn torch",
+        ),
     ],
 )
 def test_the_command_loads_only_what_it_needs(run, command, unwanted):

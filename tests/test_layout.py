@@ -1,6 +1,8 @@
 """Imports run one way, and estimating loads nothing heavy."""
 
 import ast
+import inspect
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
@@ -72,3 +74,16 @@ def test_heavy_libraries_stay_unloaded(code, also):
     run = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
     loaded = set(subprocess.run(run, capture_output=True, text=True, check=True).stdout.split())
     assert not loaded & ({"matplotlib", "pandas", "dvc", "IPython", "torch", "sklearn"} | also)
+
+
+@pytest.mark.parametrize(
+    ("name", "first"),
+    [
+        ("pslib:Model.estimate", "self"),
+        ("pslib.data.predictions:read_table", "path"),
+        ("pslib.scene.search:search_picture", "model"),
+        ("pslib.workbench.labelling:Labelling.__init__", "self"),
+    ],
+)
+def test_help_can_show_a_signature_though_imports_are_put_off(name, first):
+    assert next(iter(inspect.signature(pkgutil.resolve_name(name)).parameters)) == first

@@ -18,7 +18,7 @@ from pslib.settings import Settings
 __all__ = ["Arrays", "Example", "Examples", "Source", "find_source"]
 
 Arrays = dict[str, np.ndarray]
-_SOURCES: dict[str, type["Source"]] = {}
+_SOURCES: dict[str, type[Source]] = {}
 
 
 class Source:

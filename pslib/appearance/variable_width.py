@@ -36,7 +36,7 @@ class VariableWidth(Chamfer):
 
     def scores(self, window: Window, planes: np.ndarray) -> np.ndarray:
         phases = self.distances(window, max(line.reach for lines in self._choices for line in lines))
-        total, length = np.float32(0), 0
+        total = length = np.zeros((), np.float32)
         for lines in self._choices:
             counts = [line.counts[planes, None, None].astype(np.float32) for line in lines]
             means = (line.sums(phases, planes) / count.clip(1) for line, count in zip(lines, counts))

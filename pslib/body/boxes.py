@@ -49,7 +49,7 @@ def checked_box(box: object, shape: tuple[int, ...]) -> Box:
     """A user's box, once it is known to have an area and to meet a picture of this shape."""
     try:
         left, top, width, height = (float(value) for value in np.ravel(np.asarray(box)))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"a box is four numbers, x, y, width and height, and not {box!r}") from None
     found, name = (left, top, width, height), f"the box ({left:g}, {top:g}, {width:g}, {height:g})"
     if not np.isfinite(found).all() or min(width, height) <= 0:

@@ -46,6 +46,10 @@ class Pose:
     def box(self) -> Box:
         return joint_box(self.keypoints)
 
+    def __repr__(self) -> str:
+        box = ", ".join(f"{value:.0f}" for value in self.box)
+        return f"<pslib pose: {len(self.keypoints)} keypoints in ({box}), score {self.score:.2f}>"
+
     def _repr_svg_(self) -> str:
         size = max(box_size(self.box), 1.0)
         view = " ".join(f"{value:.1f}" for value in grow(self.box, 0.2 * size))

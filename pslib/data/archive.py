@@ -37,7 +37,7 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             return header, {name: archive[name] for name in header["arrays"]}
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError, RuntimeError, OSError):
+    except zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError, RuntimeError, OSError:
         raise InputError(f"{path}: not a pslib model, or a damaged one") from None
 
 

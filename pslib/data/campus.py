@@ -29,7 +29,7 @@ def read_campus(folder: Path) -> Dataset:
             if entry["camera"] == "Camera0"
             for pose in entry["poses"]
         }
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except KeyError, TypeError, ValueError, AttributeError:
         raise InputError(f"{folder / LABELS}: these are not the Campus labels") from None
     people = [
         Person(

@@ -78,7 +78,7 @@ def _read_matrix(path: Path, variable: str, shape: tuple[int, int]) -> np.ndarra
     require_file(path)
     try:
         matrix = loadmat(path)[variable].astype(float)
-    except (MatReadError, KeyError, ValueError, OSError, IndexError, NotImplementedError):
+    except MatReadError, KeyError, ValueError, OSError, IndexError, NotImplementedError:
         matrix = np.empty(0)
     if matrix.shape[:-1] != shape:
         raise InputError(f"{path}: expected a MATLAB file with `{variable}`, {shape[0]}×{shape[1]}×pictures")

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import ImageColor
 
-from pslib.body.boxes import box_size, joint_box
+from pslib.body.boxes import Box, box_size, joint_box
 from pslib.body.pose import Pose, part_colours
 from pslib.body.skeleton import Skeleton
 
@@ -26,17 +26,20 @@ def draw_poses(rgb: np.ndarray, poses: Iterable[Pose], captions: Sequence[object
                 size = round(min(radius, sum(rgb.shape)) * 2**_SHIFT)
                 cv2.circle(canvas, _fixed(point), size, (255, 255, 255), cv2.FILLED, cv2.LINE_AA, _SHIFT)
     cv2.addWeighted(canvas, _HALO_OPACITY, rgb, 1 - _HALO_OPACITY, 0, dst=canvas)
+    for pose, caption in zip(poses, captions):
+        _write_above(canvas, pose.box, str(caption))
     for pose in poses:
         draw_keypoints(canvas, pose.skeleton, pose.keypoints)
-    for pose, caption in zip(poses, captions):
-        left, top, _, _ = pose.box
-        corner, scale = (round(left), max(round(top) - 4, 12)), max(box_size(pose.box) / 300, 0.4)
-        for colour, extra in (((0, 0, 0), 2), ((255, 255, 255), 0)):
-            thickness = round(scale + 0.5) + extra
-            cv2.putText(
-                canvas, str(caption), corner, cv2.FONT_HERSHEY_SIMPLEX, scale, colour, thickness, cv2.LINE_AA
-            )
     return canvas
+
+
+def _write_above(canvas: np.ndarray, box: Box, text: str) -> None:
+    """White on a black plate, to be legible on any scene, and moved into the picture if need be."""
+    font, scale, rim = cv2.FONT_HERSHEY_SIMPLEX, max(box_size(box) / 300, 0.45), 2
+    (width, height), _ = cv2.getTextSize(text, font, scale, 1)
+    x, y = max(round(box[0]), rim), max(round(box[1]) - 3 * rim, height + rim)
+    cv2.rectangle(canvas, (x - rim, y - height - rim), (x + width + rim, y + rim), (0, 0, 0), cv2.FILLED)
+    cv2.putText(canvas, text, (x, y), font, scale, (255, 255, 255))
 
 
 def draw_keypoints(canvas: np.ndarray, skeleton: Skeleton, keypoints: np.ndarray) -> None:

@@ -1,5 +1,7 @@
 """Estimated poses as COCO keypoints JSON, a tidy CSV file, or a pandas table. Writing needs flat memory."""
 
+from __future__ import annotations  # or Jupyter's help fails on the types that are not imported
+
 import csv
 import json
 import shutil
@@ -94,7 +96,7 @@ def write_predictions(
         yield add
 
 
-def read_table(path: str | Path) -> "pd.DataFrame":
+def read_table(path: str | Path) -> pd.DataFrame:
     """A file of estimates, JSON or CSV, with a row for each keypoint."""
     import pandas as pd
 
@@ -111,11 +113,11 @@ def read_table(path: str | Path) -> "pd.DataFrame":
         return _table(rows, samples)
     except InputError:
         raise
-    except (KeyError, IndexError, TypeError, ValueError):
+    except KeyError, IndexError, TypeError, ValueError:
         raise InputError(f"{path}: not a file that `pslib estimate` wrote") from None
 
 
-def pose_table(poses: Iterable[Pose]) -> "pd.DataFrame":
+def pose_table(poses: Iterable[Pose]) -> pd.DataFrame:
     """Poses with a row for each keypoint. `id` counts them from 1."""
     rows = (
         _rows(
@@ -129,7 +131,7 @@ def pose_table(poses: Iterable[Pose]) -> "pd.DataFrame":
     return _table(rows, False).drop(columns=["file", "frame", "time", "track_id", "confirmed"])
 
 
-def _table(groups: Iterable[Iterable[tuple[Any, ...]]], samples: bool) -> "pd.DataFrame":
+def _table(groups: Iterable[Iterable[tuple[Any, ...]]], samples: bool) -> pd.DataFrame:
     import pandas as pd
 
     return pd.DataFrame([row for rows in groups for row in rows], columns=_columns(samples)).astype(_TYPES)

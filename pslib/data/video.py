@@ -3,8 +3,6 @@
 FFmpeg is imported only where it is used, so that a run on photographs does not wait for it.
 """
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

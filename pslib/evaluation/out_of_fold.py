@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -15,8 +15,6 @@ from pslib.evaluation.folds import shared_out
 from pslib.settings import Settings
 from pslib.structure import Structure
 
-Result = TypeVar("Result")
-
 
 class Unseen(NamedTuple):
     picture: Picture
@@ -26,7 +24,7 @@ class Unseen(NamedTuple):
     training: Dataset
 
 
-def each_picture(
+def each_picture[Result](
     function: Callable[[Unseen], Result], dataset: Dataset, settings: Settings, folds: int
 ) -> list[Result]:
     """In the order of `dataset.pictures`. A picture whose people fall in two blocks belongs to the first."""
@@ -38,7 +36,7 @@ def each_picture(
     return [results[picture] for picture in dataset.pictures]
 
 
-def _run_folds(
+def _run_folds[Result](
     function: Callable[[Unseen], Result],
     dataset: Dataset,
     settings: Settings,

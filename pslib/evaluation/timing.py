@@ -8,14 +8,11 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from pslib.errors import InputError
 from pslib.parallel import one_thread
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,7 @@ class MediaPipeTimes:
     version: str
 
 
-def cpu_seconds_each(function: Callable[[Item], object], items: Iterable[Item]) -> np.ndarray:
+def cpu_seconds_each[Item](function: Callable[[Item], object], items: Iterable[Item]) -> np.ndarray:
     """The CPU time of `function` on each item. An untimed call comes first, to compile and load."""
     items = list(items)
     times = []

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -14,8 +14,6 @@ from pslib.evaluation.crossvalidation import Boxes, Folds
 from pslib.evaluation.folds import blocks_of, shared_out
 from pslib.evaluation.measures import Interval, interval, thesis_measure
 from pslib.settings import Settings
-
-Name = TypeVar("Name")
 
 
 class Trial(NamedTuple):
@@ -37,10 +35,10 @@ class Scores:
     seconds: np.ndarray  # (N,)
     samples: np.ndarray  # (N, samples or 0, K, 2)
 
-    def only_found(self) -> "Scores":
+    def only_found(self) -> Scores:
         return Scores(*(rows[self.found] for rows in vars(self).values()))
 
-    def of_parts(self, parts: Sequence[int]) -> "Scores":
+    def of_parts(self, parts: Sequence[int]) -> Scores:
         return replace(
             self, chosen=self.chosen[:, parts], ranked=self.ranked[..., parts], pcp=self.pcp[:, parts]
         )
@@ -67,7 +65,7 @@ class Scores:
         return np.where(self.found[:, None], (right == 0).sum(axis=-1), right.shape[-1])
 
 
-def run_trials(dataset: Dataset, folds: int, trials: Mapping[Name, Trial]) -> dict[Name, Scores]:
+def run_trials[Name](dataset: Dataset, folds: int, trials: Mapping[Name, Trial]) -> dict[Name, Scores]:
     """Equal trials run once. A worker takes its folds through them all, so that they share its training."""
     distinct = list(dict.fromkeys(trials.values()))
     tasks = [list(share.values()) for share in shared_out(dataset, folds)]

@@ -51,7 +51,7 @@ def merits_of(candidates: Candidates, foreground: np.ndarray | None) -> np.ndarr
     return _merits(candidates, _Foreground(foreground, candidates))
 
 
-def _merits(candidates: Candidates, unclaimed: "_Foreground | None") -> np.ndarray:
+def _merits(candidates: Candidates, unclaimed: _Foreground | None) -> np.ndarray:
     reach = np.ptp(candidates.keypoints, axis=1).max(axis=1).clip(1e-3)
     merits = candidates.scores - _MISFIT * np.log(reach / candidates.sizes) ** 2
     if unclaimed is None:

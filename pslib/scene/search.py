@@ -1,5 +1,7 @@
 """Search a whole picture for people of any size, with no box (thesis §5.2.3). See docs/search.md."""
 
+from __future__ import annotations  # or Jupyter's help fails on the types that are not imported
+
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -47,7 +49,7 @@ class Found(NamedTuple):
 
 
 def search_picture(
-    model: "Model",
+    model: Model,
     image: np.ndarray | str | Path,
     background: np.ndarray | str | Path | None = None,
     *,
@@ -78,14 +80,14 @@ def sizes_between(smallest: float, largest: float) -> list[float]:
 class Search:
     """A search by this structure's evidence as it is. `Search.by_ratio` is the one to use."""
 
-    def __init__(self, structure: "Structure") -> None:
+    def __init__(self, structure: Structure) -> None:
         self.structure, self.body, self.grid = structure, structure.body, structure.settings.grid
         # The root keeps its full length: a body that shrinks as a whole is the next size down.
         full = np.abs(np.subtract(self.grid.scales, 1)).argmin()
         self.prior = replace(structure.prior, root_scale=np.eye(len(self.grid.scales))[full])
 
     @classmethod
-    def by_ratio(cls, structure: "Structure") -> Self:
+    def by_ratio(cls, structure: Structure) -> Self:
         """With likelihood ratios, whatever the model's `density`: they alone compare across sizes."""
         return cls(
             type(structure)(structure.body.skeleton, structure.settings.changed(_BY_RATIO), structure.learned)
@@ -209,7 +211,7 @@ class Search:
             return sizes_between(share * np.sqrt(height * width), max(height, width))
         try:
             values = np.unique(np.asarray(sizes, float))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             values = np.empty(0)
         if not len(values) or not ((values >= 8) & (values <= 20 * max(height, width))).all():
             raise InputError(

@@ -49,7 +49,7 @@ class Journal:
         try:
             with np.load(self._path(number)) as file:
                 arrays = dict(file)
-        except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
+        except FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile:
             return None
         shape = (-1, len(self._skeleton.keypoints), 2)
         samples = np.split(arrays["samples"].reshape(shape), np.cumsum(arrays["sample_counts"]))

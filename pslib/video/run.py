@@ -48,7 +48,7 @@ class Summary:
 
 
 def estimate_video(
-    model: "Model",
+    model: Model,
     path: str | Path,
     output: str | Path,
     *,
@@ -131,7 +131,7 @@ def _empty_scene(path: Path, background: np.ndarray | str | Path | None, info: V
     return scene
 
 
-def _key(job: Job, model: "Model") -> str:
+def _key(job: Job, model: Model) -> str:
     """Changes with anything that would change a stretch, but not when the video is moved or copied."""
     with job.path.open("rb") as file:
         video = job.path.stat().st_size, hashlib.sha256(file.read(_KEY_BYTES)).hexdigest()
@@ -160,7 +160,7 @@ def _stretches(job: Job, journal: Journal, stated_frames: int) -> Generator[list
 
 @contextmanager
 def _table_writer(
-    output: Path, video: Path, model: "Model", samples: int | None
+    output: Path, video: Path, model: Model, samples: int | None
 ) -> Iterator[Callable[[Tracked], None]]:
     with write_predictions(output, model.skeleton, model.sides, samples=bool(samples)) as add:
 

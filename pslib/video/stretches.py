@@ -34,7 +34,7 @@ class _Worker(threading.local):
     """What a worker keeps between stretches to save time. No result depends on it."""
 
     job = ""
-    model: "Model"
+    model: Model
     frames: Iterator[tuple[float | None, Callable[[], np.ndarray]]]
     next_frame: int
 

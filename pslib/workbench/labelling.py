@@ -4,7 +4,7 @@ import shutil
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 import numpy as np
 from PIL import Image
@@ -19,11 +19,9 @@ from pslib.data.labels import read_labels
 from pslib.data.pictures import PictureReader, read_background
 from pslib.data.video import is_video
 from pslib.errors import InputError
+from pslib.model import Model
 from pslib.scene.background import EmptyScene
 from pslib.workbench.labelling_frames import Frame, as_guess, as_jpeg, offer_frames
-
-if TYPE_CHECKING:
-    from pslib.model import Model
 
 MOST_FRAMES = 1000
 _PIPELINE_FOLDERS = ("data", "reports")  # DVC deletes a stage's outputs before it runs the stage
@@ -40,7 +38,7 @@ class Labelling:
         self,
         source: str | Path,
         labels: str | Path,
-        model: "Model | None" = None,
+        model: Model | None = None,
         *,
         frames: int = 40,
         skeleton: Skeleton | None = None,

@@ -42,7 +42,7 @@ def as_guess(pose: Pose, picture: Picture) -> Person:
 
 
 def offer_frames(
-    source: Path, folder: Path, count: int, model: "Model | None", scene: EmptyScene | None, known: set[Path]
+    source: Path, folder: Path, count: int, model: Model | None, scene: EmptyScene | None, known: set[Path]
 ) -> tuple[list[Frame], bool]:
     """Up to `count` frames from all over `source` that are not `known`, and whether all of them show `scene`.
 

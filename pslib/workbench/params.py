@@ -7,7 +7,7 @@ checked by the class `Params` in `pslib.stages.NAME`.
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -16,7 +16,6 @@ from pslib.errors import InputError, first_problem
 from pslib.settings import Settings
 
 FILE = "params.yaml"
-Checked = TypeVar("Checked", bound=BaseModel)
 
 
 def project_root() -> Path:
@@ -34,7 +33,7 @@ def read_params() -> dict[str, Any]:
     return params
 
 
-def section(params: Mapping[str, Any], name: str, kind: type[Checked]) -> Checked:
+def section[Checked: BaseModel](params: Mapping[str, Any], name: str, kind: type[Checked]) -> Checked:
     if name not in params:
         raise InputError(f"{FILE} needs the section `{name}`, and dvc.yaml must list it for this stage")
     if not isinstance(params[name], Mapping):

@@ -10,10 +10,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
 from pslib.settings import Settings
 from pslib.workbench import show, sources
-from pslib.workbench.params import Checked, read_params, section
+from pslib.workbench.params import read_params, section
 from pslib.workbench.style import use_style
 
 DATA_STAGE = "01_data"
@@ -51,7 +52,7 @@ class Stage:
         self.metrics({})
         self._keep_headlines()
 
-    def section(self, name: str, kind: type[Checked]) -> Checked:
+    def section[Checked: BaseModel](self, name: str, kind: type[Checked]) -> Checked:
         return section(self.params, name, kind)
 
     @cached_property

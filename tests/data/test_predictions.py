@@ -2,6 +2,7 @@ import csv
 import tracemalloc
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,3 +91,14 @@ def test_a_drawing_marks_each_joint_on_a_copy():
     blank = np.zeros((100, 100, 3), np.uint8)
     columns, rows = np.rint(POSE.keypoints).astype(int).T
     assert (draw_poses(blank, [POSE], [1])[rows, columns] > 150).all() and not blank.any()
+
+
+@pytest.mark.parametrize("level", [0, 255])
+def test_a_caption_shows_on_black_and_on_white(level):
+    scene = np.full((100, 100, 3), level, np.uint8)
+    change = cv2.absdiff(draw_poses(scene, [POSE], [208]), draw_poses(scene, [POSE]))
+    assert (change.max(axis=2) > 180).sum() > 30
+
+
+def test_a_pose_prints_as_one_line():
+    assert repr(POSE).startswith("<pslib pose: 14 keypoints in (") and len(repr(POSE)) < 80

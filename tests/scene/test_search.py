@@ -33,10 +33,11 @@ def test_everyone_is_found_once(thesis_model, scenes):
 
 
 def test_pruning_finds_the_same_people(thesis_model, scene):
+    sizes = sizes_between(60, 160)  # a third person, in the distance, is 73 pixels tall
     full, pruned = (
-        search_picture(thesis_model, *scene[:2], sizes=SIZES, prune=prune) for prune in (False, True)
+        search_picture(thesis_model, *scene[:2], sizes=sizes, prune=prune) for prune in (False, True)
     )
-    assert len(full) == len(pruned) >= 2
+    assert len(full) == len(pruned) == 3
     # Poses are sampled, so an arm may differ; the torso says who it is.
     neck = thesis_model.skeleton.index("neck")
     for one, other in zip(full, pruned):

@@ -28,7 +28,7 @@ class Canvas(NamedTuple):
     skin: np.ndarray  # (H, W) bool
 
     @classmethod
-    def showing(cls, colour: np.ndarray) -> "Canvas":
+    def showing(cls, colour: np.ndarray) -> Canvas:
         shape = (HEIGHT, WIDTH)
         return cls(colour, np.full(shape, 1e6, np.float32), np.zeros(shape, np.uint8), np.zeros(shape, bool))
 

@@ -46,10 +46,10 @@ def _tiles(
 def _clutter(random: np.random.Generator) -> list[Capsule]:
     capsules = []
     for x in np.linspace(-4.6, 4.6, 7) + random.normal(0, 0.3, 7):  # bollards and bins
-        foot, radius = np.array([x, 0.05, random.uniform(10, 10.6)]), random.choice([0.05, 0.07, 0.18])
+        foot, radius = np.array([x, 0.05, random.uniform(10, 10.6)]), float(random.choice([0.05, 0.07, 0.18]))
         top = foot + np.array([0, random.uniform(0.6, 1.1), 0])
         capsules.append(
-            Capsule(foot, top, (radius, radius), random.uniform(40, 130, 3), random.choice([0.0, 5]))
+            Capsule(foot, top, (radius, radius), random.uniform(40, 130, 3), float(random.choice([0, 5])))
         )
     for x in random.uniform([-5, 2], [-2, 5]):  # trees
         foot, fork = np.array([x, 0, 13.8]), np.array([x + 0.1, 1.7, 13.8])

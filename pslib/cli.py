@@ -82,7 +82,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="pslib", description="Human pose estimation with pictorial structures.")
+    parser = _Parser(
+        prog="pslib", description="Human pose estimation with pictorial structures.", suggest_on_error=True
+    )
     parser.add_argument("--version", action="version", version=f"pslib {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 

@@ -9,7 +9,7 @@ import numpy as np
 from pslib.appearance.learned_crop import LAYOUTS, NOBODY, channels
 from pslib.appearance.learned_network import Maps, Network
 from pslib.appearance.pixels import centred, cut
-from pslib.body.boxes import Box, box_size, intersection, iou
+from pslib.body.boxes import Box, box_size, grow, intersection, iou
 
 _OCTAVE = 3.6  # one pass finds people whose sizes differ by this much
 _SMALLEST = 0.3  # the least that it finds, over the size of the person in a crop
@@ -21,6 +21,10 @@ _SMALL = 0.06  # more is asked of a small person who is to be the subject: fine 
 _MOST_LOOKS = 100
 _USUAL_CLARITY, _CLARITY = -2.0, 0.13  # of a person, and its weight
 _STILL = 0.1  # more presence is asked of someone who is part of the background
+_CUT_OFF, _NEAR_THE_EDGE = (
+    0.05,
+    0.04,
+)  # and less of someone whom the picture may cut off, within so many sizes
 
 
 class Found(NamedTuple):
@@ -64,7 +68,13 @@ def _checked(network: Network, image: np.ndarray, background: np.ndarray | None,
     sure = (candidate.presence + 2 * closer.presence) / 3 + _CLARITY * (
         _clarity(maps, image) - _USUAL_CLARITY
     )
-    return Found(sure - _STILL * (background is not None and not maps.moved), closer.box)
+    still = background is not None and not maps.moved
+    return Found(sure + _CUT_OFF * _meets_the_edge(closer.box, image) - _STILL * still, closer.box)
+
+
+def _meets_the_edge(box: Box, image: np.ndarray) -> bool:
+    x, y, width, height = grow(box, _NEAR_THE_EDGE * box_size(box))
+    return min(x, y) < 0 or x + width > image.shape[1] or y + height > image.shape[0]
 
 
 def _clarity(maps: Maps, image: np.ndarray) -> float:

@@ -20,8 +20,8 @@ from pslib.settings import Settings
 from pslib.training.learning import learn_network, shipped_network
 
 SETTINGS: dict[str, dict[str, float | str]] = {
-    "fast": {"start": "imagenet", "steps": 12_000, "head_steps": 1000, "presence": 0.6},
-    "accurate": {"steps": 0, "head_steps": 3200, "presence": 0.6},
+    "fast": {"start": "imagenet", "steps": 12_000, "head_steps": 1000, "presence": 0.65},
+    "accurate": {"steps": 0, "head_steps": 3200, "presence": 0.65},
 }
 
 

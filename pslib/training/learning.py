@@ -79,7 +79,7 @@ def learn_network(
         head = AccurateNetwork(skeleton, backbone.channels)
         _restore(head, weights_of((learned["head"] if keeps_head else learned.pop("head")).tobytes()))
         fit = partial(_taught, Teacher(backbone, head, LAYOUTS[name].person), chosen.imagenet_folder)
-    usual = np.clip(4 * people, 250, 3000) if tuning else np.clip(10 * people, 500, 10_000)
+    usual = np.clip(4 * people, 200, 3000) if tuning else np.clip(10 * people, 500, 10_000)
     train("graph", fit, "resnet18", _GENTLE if tuning else Mix(), chosen.steps, usual)
     return {"own_sides": np.array(any(dataset.sides == "body" for dataset in datasets))} | learned
 

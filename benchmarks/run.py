@@ -1,4 +1,4 @@
-"""Every benchmark, and then the time of each pipeline stage. It takes about a quarter of an hour.
+"""Every benchmark, and then the time of each pipeline stage. It takes up to half an hour.
 
     PSLIB_DATA=… PSLIB_MEDIAPIPE=… python benchmarks/run.py [MODEL...]
 

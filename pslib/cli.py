@@ -56,7 +56,8 @@ def _own_the_process() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves nothing half-written
     # Searching what the imports make for garbage would take a fifth of a short run.
     gc.set_threshold(400_000)
-    atexit.register(gc.freeze)
+    # Not with torch, some of whose libraries would then report leaks.
+    atexit.register(lambda: None if "torch" in sys.modules else gc.freeze())
 
 
 def _load_numba_without_blas() -> None:

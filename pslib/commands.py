@@ -61,7 +61,7 @@ def train(
     dataset = dataset if found.name else replace(dataset, name=str(labels))  # for messages
     model = pslib.train(dataset, recipe, changes, background=background, unconfirmed=unconfirmed)
     model.save(output)
-    log.info("%s: a `%s` model of %d keypoints", output, recipe, len(model.skeleton.keypoints))
+    log.info("%s: a model of %d keypoints, by the recipe `%s`", output, len(model.skeleton.keypoints), recipe)
     return 0
 
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 from itertools import islice
 
@@ -166,3 +168,12 @@ def test_missing_or_wrong_weights_are_named(tmp_path, monkeypatch):
     monkeypatch.setattr(backbones, "hf_hub_download", lambda *_: tmp_path / "other")
     with pytest.raises(InputError, match="not the recorded weights"):
         backbones.pretrained("dinov2-small")
+
+
+def test_the_command_ends_on_its_own_line(scenes, tmp_path):
+    labels, model = scenes.background.with_name("labels.json"), tmp_path / "own.pslib"
+    arguments = ["train", labels, "--recipe", "fast", "--set", "network.steps=1", "-o", model]
+    done = subprocess.run(
+        [sys.executable, "-m", "pslib", *arguments], capture_output=True, text=True, check=True
+    )
+    assert done.stderr.splitlines()[-1].endswith("a model of 14 keypoints, by the recipe `fast`")

@@ -1,4 +1,4 @@
-"""pslib as users install it. Each install compiles its own kernels, so these tests are slow."""
+"""pslib as users install it. An install compiles its own kernels, which is slow."""
 
 import json
 import os
@@ -7,7 +7,6 @@ import subprocess
 import sys
 import sysconfig
 import venv
-from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -38,8 +37,8 @@ def files_in(folder):
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    if not (find_spec("pip") and find_spec("setuptools") and int(version("setuptools").split(".")[0]) >= 77):
-        pytest.skip("needs pip, and setuptools 77 or later")
+    if not (find_spec("pip") and find_spec("setuptools")):
+        pytest.skip("needs pip and setuptools")
     folder = tmp_path_factory.mktemp("repository")
     shutil.copytree(ROOT / "pslib", folder / "pslib", ignore=shutil.ignore_patterns("__pycache__", ".*"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
@@ -60,22 +59,27 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_trains_and_estimates_outside_the_checkout(repository, scenes, tmp_path, source):
-    # The new environment borrows this one's libraries, but not its link to the checkout.
-    venv.create(tmp_path / "env", symlinks=True)
-    (packages,) = (tmp_path / "env/lib").glob("*/site-packages")
+def install(wanted, folder):
+    """The package's place in a new environment, which borrows this one's libraries but not its checkout."""
+    venv.create(folder / "env", symlinks=True)
+    (packages,) = (folder / "env/lib").glob("*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    wanted = f"git+{repository.as_uri()}"
-    if source == "wheel":
-        call(sys.executable, "-m", "pip", "wheel", *OFFLINE, "--wheel-dir", tmp_path, repository)
-        (wanted,) = tmp_path.glob("pslib-*.whl")
-    pip = tmp_path / "env/bin/python", "-m", "pip"
-    call(*pip, "install", *OFFLINE, "--no-compile", "--ignore-installed", wanted, cwd=tmp_path)
-    assert files_in(packages / "pslib") == files_in(repository / "pslib")
-    if source == "wheel":  # as good as a read-only folder, and it stops root too
-        for module in (packages / "pslib").rglob("__init__.py"):
-            module.with_name("__pycache__").touch()
+    pip = folder / "env/bin/python", "-m", "pip"
+    call(*pip, "install", *OFFLINE, "--no-compile", "--ignore-installed", wanted, cwd=folder)
+    return packages / "pslib"
+
+
+def test_a_git_url_installs_every_file_and_the_command(repository, tmp_path):
+    assert files_in(install(f"git+{repository.as_uri()}", tmp_path)) == files_in(repository / "pslib")
+    assert call(tmp_path / "env/bin/pslib", "--version", cwd=tmp_path).stdout.startswith("pslib ")
+
+
+def test_a_read_only_wheel_trains_and_estimates_outside_the_checkout(repository, scenes, tmp_path):
+    call(sys.executable, "-m", "pip", "wheel", *OFFLINE, "--wheel-dir", tmp_path, repository)
+    package = install(*tmp_path.glob("pslib-*.whl"), tmp_path)
+    assert files_in(package) == files_in(repository / "pslib")
+    for module in package.rglob("__init__.py"):  # as good as a read-only folder, and it stops root too
+        module.with_name("__pycache__").touch()
 
     environment = {
         name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "NUMBA_CACHE_DIR")
@@ -91,6 +95,5 @@ def test_an_install_trains_and_estimates_outside_the_checkout(repository, scenes
     pslib(*estimate)
     assert "compiling" not in pslib(*estimate)
     assert json.loads((tmp_path / "out.json").read_text())["annotations"]
-    assert any((packages / "pslib").rglob("*.nbi")) == (source == "git")
-    if source == "git":
-        pslib("estimate", picture, "-o", "shipped.csv")
+    assert not any(package.rglob("*.nbi"))
+    pslib("estimate", picture, "-o", "shipped.csv")

@@ -21,10 +21,8 @@ _SMALL = 0.06  # more is asked of a small person who is to be the subject: fine 
 _MOST_LOOKS = 100
 _USUAL_CLARITY, _CLARITY = -2.0, 0.13  # of a person, and its weight
 _STILL = 0.1  # more presence is asked of someone who is part of the background
-_CUT_OFF, _NEAR_THE_EDGE = (
-    0.05,
-    0.04,
-)  # and less of someone whom the picture may cut off, within so many sizes
+_CUT_OFF = 0.05  # and less of someone whom the picture may cut off
+_NEAR_THE_EDGE = 0.04  # of their size
 
 
 class Found(NamedTuple):

@@ -69,9 +69,23 @@ def install(wanted, folder):
     return packages / "pslib"
 
 
-def test_a_git_url_installs_every_file_and_the_command(repository, tmp_path):
-    assert files_in(install(f"git+{repository.as_uri()}", tmp_path)) == files_in(repository / "pslib")
-    assert call(tmp_path / "env/bin/pslib", "--version", cwd=tmp_path).stdout.startswith("pslib ")
+def command_in(folder):
+    """The installed command, for a user with no caches. It gives what was written to stderr."""
+    environment = {
+        name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "NUMBA_CACHE_DIR")
+    }
+    environment |= {"HOME": str(folder), "XDG_CACHE_HOME": str(folder / "cache")}
+    return lambda *arguments: call(folder / "env/bin/pslib", *arguments, cwd=folder, env=environment).stderr
+
+
+def test_a_git_url_gives_the_shipped_model_and_keeps_its_kernels(repository, scenes, tmp_path):
+    package, pslib = install(f"git+{repository.as_uri()}", tmp_path), command_in(tmp_path)
+    assert files_in(package) == files_in(repository / "pslib")
+    estimate = "estimate", scenes.pictures[0].path, "-o", "out.json"
+    assert pslib(*estimate).count("compiling") == 1
+    assert "compiling" not in pslib(*estimate)
+    assert json.loads((tmp_path / "out.json").read_text())["annotations"]
+    assert any(package.rglob("*.nbi"))
 
 
 def test_a_read_only_wheel_trains_and_estimates_outside_the_checkout(repository, scenes, tmp_path):
@@ -81,19 +95,10 @@ def test_a_read_only_wheel_trains_and_estimates_outside_the_checkout(repository,
     for module in package.rglob("__init__.py"):  # as good as a read-only folder, and it stops root too
         module.with_name("__pycache__").touch()
 
-    environment = {
-        name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "NUMBA_CACHE_DIR")
-    }
-    environment |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
-
-    def pslib(*arguments):
-        return call(tmp_path / "env/bin/pslib", *arguments, cwd=tmp_path, env=environment).stderr
-
-    picture = scenes.pictures[0].path
+    pslib, picture = command_in(tmp_path), scenes.pictures[0].path
     assert pslib("train", scenes.background.parent, "-o", "my.pslib").count("compiling") == 1
     estimate = "estimate", picture, "--model", "my.pslib", "--background", scenes.background, "-o", "out.json"
     pslib(*estimate)
     assert "compiling" not in pslib(*estimate)
     assert json.loads((tmp_path / "out.json").read_text())["annotations"]
     assert not any(package.rglob("*.nbi"))
-    pslib("estimate", picture, "-o", "shipped.csv")
